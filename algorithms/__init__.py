@@ -1,0 +1,41 @@
+"""Arrays in, arrays out: estimators, features and metrics.
+
+Estimators are imported on first use, so that reading a finished run does not wait for numba and
+scikit-learn.
+"""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.source import Source
+
+
+class BuiltIn(NamedTuple):
+    module: str
+    estimator: str
+    summary: str
+    fixed: tuple[tuple[str, Any], ...] = ()  # parameters that the name implies
+
+
+ALGORITHMS = {
+    "fcm": BuiltIn("fcm", "FCM", "Fuzzy c-means"),
+    "kl-tfcm-c": BuiltIn("kltfcm", "KLTFCM", "Transfer FCM, crisp form", (("form", "crisp"),)),
+    "kl-tfcm-f": BuiltIn(
+        "kltfcm", "KLTFCM", "Transfer FCM, flexible form", (("form", "flexible"),)
+    ),
+}
+
+_MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}
+__all__ = ["ALGORITHMS", "Needs", "Source"]
+__all__ += _MODULES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,116 @@
+"""The estimator behind every model that only weighs Euclidean distances differently."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fuzzsweep.algorithms.collapse import report_collapse
+from fuzzsweep.algorithms.estimator import Clusterer, as_samples, draw_seed
+from fuzzsweep.algorithms.kernels.weightings import Weighting
+from fuzzsweep.algorithms.loop import Centres, Converged, Descent, ObjectiveSettled, alternate
+from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState, named_start
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.tiles import Tiles
+
+Init = Annotated[str | ArrayLike, named_start("k-means++", "random")]
+
+
+def first_centres(tiles: Tiles, n_clusters: int, init: Init, m: float, seed: int) -> Centres:
+    """The start that `init` asks for, relative to the tiles' origin."""
+    if not isinstance(init, str):
+        centres = as_samples(init, "init")
+        if centres.shape != (n_clusters, tiles.n_features):
+            wanted = (n_clusters, tiles.n_features)
+            raise ValueError(f"init must have the shape {wanted}, not {centres.shape}.")
+        return np.asarray(centres - tiles.origin)
+    if init == "random":
+        return shared(_from_random_memberships, tiles, n_clusters, m, seed)
+    return shared(Tiles.kmeans_plus_plus, tiles, n_clusters, seed)
+
+
+def _from_random_memberships(tiles: Tiles, n_clusters: int, m: float, seed: int) -> Centres:
+    memberships = 1 - np.random.default_rng(seed).random((n_clusters, tiles.n_samples))
+    memberships /= memberships.sum(axis=0)
+    weights = (memberships / memberships.max(axis=1, keepdims=True)) ** m
+    return np.asarray(weights @ tiles.rows() / weights.sum(axis=1, keepdims=True))
+
+
+def descend(
+    tiles: Tiles, weighting: Weighting, start: Centres, max_iter: int, converged: Converged
+) -> Descent:
+    """Minimise a model's objective on the samples alone."""
+    return alternate(partial(tiles.weighted_sums, weighting), start, max_iter, converged)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CMeans(Clusterer):
+    """A model supplies `_prepare`; the loop, the kernel and the fitted attributes are common.
+
+    Parameters
+    ----------
+    init : "k-means++", "random" (random memberships) or an array of centres.
+    max_iter : the most updates of the centres.
+    tol : stop when the objective changes by at most this fraction; 0 makes all `max_iter` updates.
+
+    Attributes
+    ----------
+    cluster_centers_ : (K, D), in the precision of X.
+    membership_ : (N, K), at the final centres.
+    labels_ : (N,), the cluster of largest membership.
+    n_iter_ : the number of updates made.
+    objective_history_ : (n_iter_,), the objective before each update.
+    collapsed_ : whether two centres ended on one cluster; there is a `CollapseWarning` too.
+    """
+
+    init: Init = "k-means++"
+    max_iter: Count = 300
+    tol: NonNegative = 1e-6
+    random_state: RandomState = None
+
+    @abstractmethod
+    def _prepare(
+        self, tiles: Tiles, n_clusters: int, init: Init, seed: int
+    ) -> tuple[Weighting, Centres]:
+        """The model's weighting for these samples, and the centres to start from."""
+
+    def _converged(self, tiles: Tiles) -> Converged:
+        random = isinstance(self.init, str) and self.init == "random"
+        return ObjectiveSettled(self.tol, parted=0.01 * tiles.variance if random else 0.0)
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Cluster the rows of X; `y` is ignored."""
+        X = self._samples(X)
+        tiles = shared(Tiles.of, X)
+        seed = draw_seed(self.random_state)
+        weighting, start = self._prepare(tiles, self.n_clusters, self.init, seed)
+        descent = descend(tiles, weighting, start, self.max_iter, self._converged(tiles))
+        return self._keep(tiles, weighting, descent, X.dtype)
+
+    def _keep(self, tiles: Tiles, weighting: Weighting, descent: Descent, dtype: Any) -> Self:
+        self._model = (tiles.origin, weighting, descent.centres)
+        memberships, self.labels_ = tiles.partition(weighting, descent.centres)
+        self.membership_ = memberships.astype(dtype, copy=False)
+        self.cluster_centers_ = (descent.centres + tiles.origin).astype(dtype)
+        self.objective_history_ = descent.objectives
+        self.n_iter_ = len(descent.objectives)
+        self.collapsed_ = report_collapse(descent.centres, memberships, tiles.variance)
+        return self
+
+    def _partition(self, X: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+        check_is_fitted(self)
+        origin, weighting, centres = self._model
+        X = self._samples(X, fitting=False)
+        return Tiles.of(X, origin).partition(weighting, centres)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The cluster of each row of X."""
+        return self._partition(X)[1]
+
+    def predict_membership(self, X: ArrayLike) -> NDArray[Any]:
+        """The memberships (N, K) of the rows of X."""
+        return self._partition(X)[0]

@@ -1,0 +1,36 @@
+"""Detects centres that have run together, leaving fewer clusters than were asked for."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
+
+from fuzzsweep.algorithms.loop import Centres
+
+
+class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]
+    """Two or more centres describe the same cluster."""
+
+
+def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float) -> bool:
+    """Warn and return True if two centres have collapsed onto each other.
+
+    They have if they lie within a tenth of the data's spread, and their memberships differ by
+    under 5%. The second test clears tight, distinct clusters beside a distant one.
+    """
+    close = cdist(centres, centres, "sqeuclidean") <= 0.01 * variance
+    if np.count_nonzero(close) == len(centres):
+        return False
+    for i, j in np.argwhere(np.triu(close, 1)):
+        first, second = memberships[:, i], memberships[:, j]
+        if np.abs(first - second).sum() <= 0.05 * (first + second).sum():
+            message = (
+                f"Centres {i} and {j} have collapsed onto each other. "
+                "Fewer clusters or a less fuzzy model may part them."
+            )
+            warnings.warn(message, CollapseWarning, stacklevel=4)
+            return True
+    return False

@@ -1,0 +1,41 @@
+"""Contingency tables: all that a label-based metric needs to know of a result."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_CELLS = 100_000_000
+
+
+class Coded(NamedTuple):
+    """Labels of any kind as small integers. Some codes below `len(names)` may not occur."""
+
+    codes: NDArray[Any]  # (N,)
+    names: NDArray[Any]  # the label that each code stands for
+
+
+def encode(labels: ArrayLike) -> Coded:
+    flat = np.asarray(labels).reshape(-1)
+    if flat.dtype.kind in "iu" and flat.size:
+        low, high = int(flat.min()), int(flat.max())
+        if -1000 < low <= high < 1000:  # no need to sort
+            return Coded(flat.astype(np.intp) - low if low else flat, np.arange(low, high + 1))
+    if flat.dtype.kind in "fO" and (flat != flat).any():
+        raise ValueError("The labels contain NaN.")
+    names, codes = np.unique(flat, return_inverse=True)
+    return Coded(codes, names)
+
+
+def contingency(labels: Coded, truth: Coded) -> NDArray[np.int64]:
+    """Counts (clusters, classes), with a row for each cluster that occurs and a column per code."""
+    clusters, classes = len(labels.names), len(truth.names)
+    if clusters * classes > MAX_CELLS:
+        raise ValueError(
+            f"{clusters:,} clusters against {classes:,} classes is past the limit of "
+            f"{MAX_CELLS:,} pairs. Are these labels, or measurements?"
+        )
+    pairs = np.multiply(labels.codes, classes, dtype=np.intp, casting="unsafe")
+    np.add(pairs, truth.codes, out=pairs, casting="unsafe")
+    table = np.bincount(pairs, minlength=clusters * classes).reshape(clusters, classes)
+    return table[table.any(axis=1)]

@@ -1,0 +1,78 @@
+"""What all our estimators have in common: checked parameters, checked input and one seed."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils.validation import validate_data
+
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.parameters import Count, RandomState, check_parameters
+from fuzzsweep.algorithms.sharing import shared
+
+_FLOATS = (np.float64, np.float32)
+
+
+def as_samples(X: ArrayLike, name: str = "X") -> NDArray[Any]:
+    """X as a finite float32 or float64 matrix; the same object if it is one already."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+        shared(_check_finite, X, name)  # scikit-learn's full check outlasts a small fit
+        return X
+    samples: NDArray[Any] = check_array(X, dtype=_FLOATS, input_name=name)
+    return samples
+
+
+def _check_finite(X: NDArray[Any], name: str) -> None:
+    assert_all_finite(X, input_name=name)
+
+
+def source_samples(X: ArrayLike, n_features: int) -> NDArray[Any]:
+    """A source's samples or prototypes, checked against the target's number of features."""
+    samples = as_samples(X, "source")
+    if samples.shape[1] != n_features:
+        raise ValueError(f"The source has {samples.shape[1]} features, but X has {n_features}.")
+    return samples
+
+
+def check_clusters(n_clusters: int, n_samples: int, name: str = "X") -> None:
+    if not 1 <= n_clusters <= n_samples:
+        raise ValueError(f"Cannot find {n_clusters} clusters in {name}: n_samples={n_samples}.")
+
+
+def draw_seed(random_state: RandomState) -> int:
+    """The integer from which a fit derives all its randomness."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+@dataclass(eq=False, repr=False)
+class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Subclasses are dataclasses whose fields are the parameters, annotated with what they allow.
+
+    A fit may set `collapsed_`, and `note_` to a remark; a sweep records both in the fit's row.
+    """
+
+    n_clusters: Count = 2
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    def check_parameters(self) -> None:
+        check_parameters(type(self), vars(self))
+
+    def _samples(self, X: ArrayLike, *, fitting: bool = True) -> NDArray[Any]:
+        """Check X and, when fitting, the parameters."""
+        samples = as_samples(X)
+        validate_data(
+            self, X if hasattr(X, "columns") else samples, reset=fitting, skip_check_array=True
+        )
+        if fitting:
+            self.check_parameters()
+            check_clusters(self.n_clusters, len(samples))
+        return samples

@@ -1,0 +1,37 @@
+"""Fuzzy c-means (Bezdek 1981)."""
+
+from dataclasses import dataclass
+
+from fuzzsweep.algorithms.cmeans import CMeans, Init, first_centres
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Weighting
+from fuzzsweep.algorithms.loop import Centres
+from fuzzsweep.algorithms.parameters import Fuzzifier
+from fuzzsweep.algorithms.tiles import Tiles
+
+
+def fuzzifier(m: float | None, tiles: Tiles) -> float:
+    """`m`, or else n / (n - 2) with n = min(N, D - 1) (Qian et al. 2017, table 2), at most 2.
+
+    In many dimensions a larger m draws every centre to the grand mean.
+    """
+    if m is not None:
+        return float(m)
+    n = min(tiles.n_samples, tiles.n_features - 1)
+    return n / (n - 2) if n > 4 else 2.0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FCM(CMeans):
+    """Fuzzy c-means: minimises the sum of u**m |x - v|**2 (Qian et al. 2017, eqs. 1-3).
+
+    `m` is the fuzzifier, any number above 1; see `fuzzifier` for its default, and `m_` for the
+    value used. The other parameters and attributes are those of `CMeans`.
+    """
+
+    m: Fuzzifier = None
+
+    def _prepare(
+        self, tiles: Tiles, n_clusters: int, init: Init, seed: int
+    ) -> tuple[Weighting, Centres]:
+        self.m_ = fuzzifier(self.m, tiles)
+        return Fuzzy(self.m_), first_centres(tiles, n_clusters, init, self.m_, seed)

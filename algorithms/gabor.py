@@ -1,0 +1,112 @@
+"""Texture features from a bank of Gabor filters (Qian et al. 2017, section 4.2)."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from fuzzsweep.algorithms.parameters import Count, NonNegative, Positive, number
+
+_LUMA = np.array([0.2125, 0.7154, 0.0721], np.float32)  # ITU-R BT.709, as in scikit-image
+_LOG_FLOOR = 1e-3  # a quarter of an 8-bit grey level
+
+
+def grey(image: NDArray[Any]) -> NDArray[Any]:
+    """Luma for RGB, and the mean of any other number of bands."""
+    if image.ndim == 2:
+        return image
+    return np.asarray(image @ _LUMA if image.shape[2] == 3 else image.mean(axis=2))
+
+
+def _spectrum(taps: NDArray[Any], length: int) -> NDArray[np.complex64]:
+    """Of a centred 1-D filter, on a circle of `length` samples."""
+    wrapped = np.zeros(length, complex)
+    wrapped[np.arange(len(taps)) - len(taps) // 2] = taps
+    return np.asarray(fft.fft(wrapped), np.complex64)
+
+
+def _wave(sigma: float, reach: int, frequency: float) -> NDArray[np.complex128]:
+    """A Gabor filter with a round envelope is the product of two of these, one along each axis."""
+    x = np.arange(-reach, reach + 1)
+    wave = np.exp(-0.5 * (x / sigma) ** 2 + 2j * math.pi * frequency * x)
+    return np.asarray(wave / (math.sqrt(2 * math.pi) * sigma))
+
+
+def magnitudes(
+    image: NDArray[Any], frequencies: list[float], orientations: int, bandwidth: float
+) -> NDArray[np.float32]:
+    """Responses (frequencies × orientations, H, W), as `skimage.filters.gabor` gives them."""
+    height, width = image.shape
+    responses = np.empty((len(frequencies), orientations, height, width), np.float32)
+    spread = math.sqrt(math.log(2) / 2) / math.pi * (2**bandwidth + 1) / (2**bandwidth - 1)
+    for band, frequency in zip(responses, frequencies, strict=True):
+        sigma = spread / frequency
+        margin = math.ceil(max(3 * sigma, 1))
+        if margin > 2000:
+            raise ValueError(
+                f"A Gabor frequency of {frequency:.2g} needs a filter wider than 4,000."
+            )
+        padded = np.pad(image.astype(np.float32), margin, mode="symmetric")
+        rows, columns = (fft.next_fast_len(length) for length in padded.shape)
+        spectrum = fft.fft2(padded, (rows, columns))
+        for turn, response in enumerate(band):
+            angle = math.pi * turn / orientations
+            cos, sin = math.cos(angle), math.sin(angle)
+            reach = math.ceil(max(abs(3 * sigma * cos), abs(3 * sigma * sin), 1))
+            down = _spectrum(_wave(sigma, reach, frequency * sin), rows)
+            across = _spectrum(_wave(sigma, reach, frequency * cos), columns)
+            half = fft.ifft(spectrum * down[:, None], axis=0, overwrite_x=True)[margin:][:height]
+            half *= across
+            np.abs(fft.ifft(half, overwrite_x=True)[:, margin : margin + width], out=response)
+    return responses.reshape(-1, height, width)
+
+
+def smooth(planes: NDArray[np.float32], sigma: float) -> None:
+    """Blur each of (D, H, W) in place with a Gaussian, mirrored at the edges.
+
+    The cosine transform diagonalises that blur, so its cost does not grow with `sigma`.
+    """
+
+    def gains(length: int) -> NDArray[np.float32]:
+        x = np.arange(-int(4 * sigma + 0.5), int(4 * sigma + 0.5) + 1)
+        taps = np.exp(-0.5 * (x / sigma) ** 2)
+        folded = np.bincount(x % (2 * length), taps / taps.sum(), 2 * length)
+        return np.asarray(fft.rfft(folded).real[:length], np.float32)
+
+    gain = np.outer(*map(gains, planes.shape[1:]))
+    for plane in planes:
+        plane[:] = fft.idctn(fft.dctn(plane) * gain, overwrite_x=True)
+
+
+def gabor(
+    image: NDArray[Any],
+    *,
+    orientations: Count = 6,
+    scales: Count = 5,
+    frequency: Annotated[float, number("above 0 and at most 0.5", lambda v: 0 < v <= 0.5)] = 0.46,
+    ratio: Annotated[float, number("above 1", lambda v: v > 1)] = math.sqrt(2),
+    bandwidth: Positive = 1.0,
+    smoothing: NonNegative = 3.0,
+    scaling: Literal["none", "log", "standard", "minmax"] = "none",
+) -> NDArray[np.float32]:
+    """Gabor magnitudes (H, W, scales × orientations) of an image on a 0-1 scale.
+
+    The first scale has `frequency` cycles per pixel, and each next one `ratio` times fewer;
+    `bandwidth` is in octaves. Magnitudes are blurred by a Gaussian of `smoothing` pixels, then
+    scaled: `log` takes logarithms, while `standard` and `minmax` scale each feature over the image.
+    """
+    frequencies = [frequency / ratio**scale for scale in range(scales)]
+    planes = magnitudes(grey(image), frequencies, orientations, bandwidth)
+    if smoothing:
+        smooth(planes, smoothing)
+        np.maximum(planes, 0, out=planes)  # the transform's rounding can dip below zero
+    for plane in planes:
+        if scaling == "log":
+            np.log1p(plane / _LOG_FLOOR, out=plane)
+        elif scaling != "none":
+            plane -= plane.mean() if scaling == "standard" else plane.min()
+            spread = plane.std() if scaling == "standard" else plane.max()
+            plane *= 1 / spread if spread > 1e-6 else 0  # below that is the transform's rounding
+    return np.ascontiguousarray(planes.transpose(1, 2, 0))

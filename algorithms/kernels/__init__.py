@@ -1,0 +1,1 @@
+"""All compiled code. A change to any file here recompiles every kernel."""

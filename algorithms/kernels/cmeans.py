@@ -1,0 +1,141 @@
+"""The fused c-means step: distances, memberships and weighted sums in one pass over the samples.
+
+Shapes: `values` is (tiles, D, lanes), `mass` is (tiles, lanes) and `centres` is (K, D). A kernel
+handles blocks `first` to `last`, each of `BLOCK` tiles, so that threads can split the work without
+changing any sum.
+"""
+
+import numpy as np
+
+from fuzzsweep.algorithms.kernels.compiler import inline, kernel
+from fuzzsweep.algorithms.kernels.lanes import (
+    Array,
+    Lanes,
+    accumulate,
+    accumulators,
+    aligned_zeros,
+    drain,
+    fill,
+    load,
+    minimum,
+    store,
+    total,
+    where,
+)
+from fuzzsweep.algorithms.kernels.weightings import Weighting, weigh
+
+BLOCK = 32  # sums run this far in the samples' precision, and from there on in float64
+
+
+@inline
+def tiles_of(block: int, values: Array) -> range:
+    return range(block * BLOCK, min((block + 1) * BLOCK, len(values)))
+
+
+@inline
+def squared_distance(values: Array, tile: int, centres: Array, k: int) -> Lanes:
+    distance = fill(values, 0)
+    for d in range(values.shape[1]):
+        difference = load(values, (tile, d)) - centres[k, d]
+        distance += difference * difference
+    return distance
+
+
+@inline
+def add_weighted(running: Array, k: int, weight: Lanes, values: Array, tile: int) -> None:
+    """Add a tile to row k of (K, D + 1) running sums: the weighted features, then the weights."""
+    features = values.shape[1]
+    for d in range(features):
+        accumulate(running, (k, d), weight, load(values, (tile, d)))
+    accumulate(running, (k, features), weight, fill(values, 1))
+
+
+@inline
+def drain_into(sums: Array, block: int, running: Array) -> None:
+    for k in range(running.shape[0]):
+        for d in range(running.shape[1]):
+            sums[block, k, d] = drain(running, (k, d))
+
+
+@inline
+def cheapest(costs: Array) -> Lanes:
+    """The row of each sample's least cost; ties go to the lowest."""
+    least, row = load(costs, 0), fill(costs, 0)
+    for k in range(1, len(costs)):
+        cost = load(costs, k)
+        row = where(cost < least, k, row)
+        least = minimum(cost, least)
+    return row
+
+
+@kernel
+def weighted_sums(
+    first: int,
+    last: int,
+    values: Array,
+    mass: Array,
+    centres: Array,
+    weighting: Weighting,
+    sums: Array,
+    objective: Array,
+) -> None:
+    """Fill `sums` (blocks, K, D + 1) and `objective` (blocks,)."""
+    clusters, features = centres.shape
+    costs = aligned_zeros((clusters, values.shape[2]), values)
+    running = accumulators((clusters, features + 1), values)
+    for block in range(first, last):
+        objective[block] = 0
+        for tile in tiles_of(block, values):
+            for k in range(clusters):
+                store(costs, k, squared_distance(values, tile, centres, k))
+            objective[block] += total(weigh(weighting, costs, False) * load(mass, tile))
+            for k in range(clusters):
+                add_weighted(running, k, load(costs, k) * load(mass, tile), values, tile)
+        drain_into(sums, block, running)
+
+
+@kernel
+def partition(
+    first: int,
+    last: int,
+    values: Array,
+    centres: Array,
+    weighting: Weighting,
+    memberships: Array,
+    labels: Array,
+) -> None:
+    """Fill `memberships` (K, tiles, lanes) and `labels` (tiles, lanes)."""
+    costs = aligned_zeros((len(centres), values.shape[2]), values)
+    for tile in range(first * BLOCK, min(last * BLOCK, len(values))):
+        for k in range(len(centres)):
+            store(costs, k, squared_distance(values, tile, centres, k))
+        store(labels, tile, cheapest(costs))
+        weigh(weighting, costs, True)
+        for k in range(len(centres)):
+            store(memberships, (k, tile), load(costs, k))
+
+
+@kernel
+def moments(X: Array) -> tuple[Array, float]:
+    """The mean of the rows of X, and their mean squared distance from it."""
+    sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    for i in range(len(X)):
+        for d in range(X.shape[1]):
+            difference = np.float64(X[i, d]) - X[0, d]  # exact for a constant column
+            sums[d] += difference
+            squares[d] += difference * difference
+    variance = 0.0
+    for d in range(X.shape[1]):
+        variance += squares[d] / len(X) - (sums[d] / len(X)) ** 2
+        sums[d] = X[0, d] + sums[d] / len(X)
+    return sums, variance
+
+
+@kernel
+def lay_out(X: Array, origin: Array, values: Array) -> None:
+    """Write the rows of X, less `origin`, into tiles."""
+    lanes = values.shape[2]
+    for tile in range(len(values)):
+        for d in range(X.shape[1]):
+            for lane in range(min(lanes, len(X) - tile * lanes)):
+                values[tile, d, lane] = X[tile * lanes + lane, d] - origin[d]

@@ -1,0 +1,72 @@
+"""The decorators that compile kernels, and a disk cache that is safe to share.
+
+numba's own cache notices edits to a function's file but not to the functions it calls, and two
+processes that save at once can pair one signature with another's machine code. Ours lives in a
+folder named after all kernel sources and the CPU, and is read and written under a lock.
+"""
+
+import hashlib
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from filelock import FileLock
+from llvmlite import binding
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CPU_FEATURES: str = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+INLINE = {"forceinline": True, "error_model": "numpy"}
+
+
+def _cache_folder() -> Path:
+    digest = hashlib.sha256(f"{numba.__version__} {CPU_FEATURES}".encode())
+    for file in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(file.read_bytes())
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("fuzzsweep")
+    return Path(root, "kernels", digest.hexdigest()[:16])
+
+
+_FOLDER = _cache_folder()
+
+
+class _LockedCache(FunctionCache):  # type: ignore[misc]
+    """A cache whose every failure is a miss."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError), FileLock(_FOLDER / "lock"):
+            try:
+                return super().load_overload(signature, context)
+            except (EOFError, pickle.UnpicklingError):
+                self.flush()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError), FileLock(_FOLDER / "lock"):
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, to run without the GIL."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # nowhere to write: compile in each process
+        dispatcher._cache = _LockedCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Make `function` a part of the kernels that call it."""
+    return cast(Function, register_jitable(**INLINE)(function))

@@ -1,0 +1,73 @@
+"""The alternating loop of the c-means family.
+
+A step turns centres into weighted sums, and the weighted means are the next centres. Anything
+else that should attract a centre, such as a source's prototype, is simply added to the sums.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Centres: TypeAlias = NDArray[np.float64]  # (K, D)
+
+
+@dataclass(frozen=True, slots=True)
+class WeightedSums:
+    points: Centres  # (K, D): the sum of weight × point
+    weights: NDArray[np.float64]  # (K,)
+    objective: float  # at the centres that gave these weights
+
+    def __add__(self, other: "WeightedSums") -> "WeightedSums":
+        return WeightedSums(
+            self.points + other.points,
+            self.weights + other.weights,
+            self.objective + other.objective,
+        )
+
+    def means(self, otherwise: Centres) -> Centres:
+        """The weighted means; a cluster without weight takes its row of `otherwise`."""
+        weights = self.weights[:, None]
+        means: Centres = np.divide(self.points, weights, out=otherwise.copy(), where=weights > 0)
+        return means
+
+
+Step: TypeAlias = Callable[[Centres], WeightedSums]
+Converged: TypeAlias = Callable[[list[float], Centres, Centres], bool]  # objectives, before, after
+
+
+class Descent(NamedTuple):
+    centres: Centres
+    objectives: NDArray[np.float64]  # before each update of the centres
+
+
+def alternate(step: Step, centres: Centres, max_iter: int, converged: Converged) -> Descent:
+    """Update the centres until they have converged, or `max_iter` times."""
+    objectives: list[float] = []
+    for _ in range(max_iter):
+        sums = step(centres)
+        objectives.append(sums.objective)
+        before, centres = centres, sums.means(centres)
+        if converged(objectives, before, centres):
+            break
+    return Descent(centres, np.array(objectives))
+
+
+@dataclass(frozen=True)
+class ObjectiveSettled:
+    """Converged once the objective changes by at most `tol` of itself; never if `tol` is 0.
+
+    Random memberships put every centre near the grand mean, where the objective is flat although
+    far from its minimum. The test waits until the centres' variance has reached `parted`.
+    """
+
+    tol: float
+    parted: float = 0.0
+
+    def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
+        if not self.tol or len(objectives) < 2:
+            return False
+        settled = abs(objectives[-1] - objectives[-2]) <= self.tol * abs(objectives[-2])
+        return settled and not (self.parted and after.var(axis=0).sum() < self.parted)

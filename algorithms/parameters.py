@@ -1,0 +1,91 @@
+"""The values that a parameter may take, written in its annotation and checked in one place."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Completes the sentence "... must be", and tests it."""
+
+    text: str
+    test: Callable[[Any], bool]
+
+    def or_none(self) -> "Allowed":
+        return Allowed(self.text, lambda value: value is None or self.test(value))
+
+
+def number(text: str, test: Callable[[Any], bool]) -> Allowed:
+    """A finite number that passes `test`."""
+    return Allowed(
+        f"a number {text}",
+        lambda v: isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) and test(v),
+    )
+
+
+def whole(least: int) -> Allowed:
+    return Allowed(
+        f"a whole number of at least {least}",
+        lambda v: isinstance(v, Integral) and not isinstance(v, bool) and int(v) >= least,
+    )
+
+
+def one_of(*choices: Any) -> Allowed:
+    return Allowed(
+        "one of " + ", ".join(map(repr, choices)),
+        lambda value: np.ndim(value) == 0 and value in choices,
+    )
+
+
+def named_start(*names: str) -> Allowed:
+    named = one_of(*names)
+    return Allowed(
+        f"{named.text} or an array of centres", lambda v: np.ndim(v) == 2 or named.test(v)
+    )
+
+
+POSITIVE = number("above 0", lambda v: v > 0)
+ABOVE_ONE = number("above 1", lambda v: v > 1)
+
+Count = Annotated[int, whole(1)]
+Positive = Annotated[float, POSITIVE]
+NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
+Fuzzifier = Annotated[float | None, ABOVE_ONE.or_none()]
+Flag = Annotated[bool, one_of(True, False)]
+RandomState = int | np.random.RandomState | None
+
+
+@cache
+def _rules(owner: Any) -> dict[str, Allowed]:
+    rules = {}
+    for name, hint in get_type_hints(owner, include_extras=True).items():
+        if get_origin(hint) is Literal:
+            rules[name] = one_of(*get_args(hint))
+        elif get_origin(hint) is Annotated and isinstance(get_args(hint)[1], Allowed):
+            rules[name] = get_args(hint)[1]
+    return rules
+
+
+def check_parameters(owner: Any, values: Mapping[str, Any]) -> None:
+    """Refuse any of `values` that the annotations of a class or function rule out."""
+    for name, rule in _rules(owner).items():
+        if name in values and not rule.test(values[name]):
+            raise ValueError(f"{name} must be {rule.text}, not {values[name]!r}.")
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`, with the nearest that is."""
+    names = {each.lower(): each for each in known}
+    close = get_close_matches(str(name).lower(), names, n=1)
+    if close:
+        return f"Unknown {what} {name!r}. Did you mean {names[close[0]]!r}?"
+    return f"Unknown {what} {name!r}. " + (
+        f"Use one of: {', '.join(names.values())}." if names else ""
+    )

@@ -1,0 +1,105 @@
+"""Intermediate results that the fits of one case can share.
+
+An algorithm writes `shared(function, *arguments)` for work that another fit might repeat. Called
+directly, that is a plain call. Within a sweep the result is kept, and each fit that uses it is
+charged the time it took, so that timings do not depend on which fit came first.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, TypeVar, TypeVarTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of `array` that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(eq=False)
+class _Entry:
+    arguments: tuple[Any, ...] = ()  # held so that the identities in the key stay taken
+    value: Any = None
+    seconds: float = 0.0  # without the entries that it used
+    used: set["_Entry"] = field(default_factory=set)
+
+
+class Intermediates:
+    """The results kept so far. They are dropped between fits once they pass `budget` bytes."""
+
+    def __init__(self, budget: int, sizeof: Callable[[Any], int]) -> None:
+        self._budget, self._sizeof = budget, sizeof
+        self._entries: dict[Hashable, _Entry] = {}
+        self._bytes = 0
+        self._open = _Entry()
+        self._computing = 0.0
+
+    @contextmanager
+    def _measuring(self, entry: _Entry) -> Iterator[None]:
+        outer, self._open = self._open, entry
+        start, computing = perf_counter(), self._computing
+        try:
+            yield
+        finally:
+            entry.seconds = perf_counter() - start - (self._computing - computing)
+            self._computing += entry.seconds
+            self._open = outer
+
+    def timed(self, fit: Callable[[], Result]) -> tuple[Result, float]:
+        """Call `fit` with sharing on; also return the seconds it would have taken alone."""
+        if self._bytes > self._budget:
+            self._entries, self._bytes = {}, 0
+        entry, token = _Entry(), _ACTIVE.set(self)
+        try:
+            with self._measuring(entry):
+                result = fit()
+        finally:
+            _ACTIVE.reset(token)
+        return result, entry.seconds + sum(used.seconds for used in entry.used)
+
+    def get(self, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+        # With their types, because named tuples of equal numbers are equal.
+        key = (function, *((type(a), id(a) if type(a) is np.ndarray else a) for a in arguments))
+        entry = self._entries.get(key)
+        if entry is None:
+            entry = _Entry(arguments)
+            with self._measuring(entry):
+                entry.value = _frozen(function(*arguments))
+            self._entries[key] = entry
+            self._bytes += self._sizeof(entry.value) + 1000
+        self._open.used |= {entry, *entry.used}
+        return cast(Result, entry.value)
+
+
+_ACTIVE: ContextVar[Intermediates | None] = ContextVar("intermediates", default=None)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return read_only(value)
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_frozen, value))
+    return value
+
+
+def shared(function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """`function(*arguments)`, computed once for all fits that ask for it. Do not change the result.
+
+    The function must depend on its arguments alone. Arrays are told apart by identity, so a call
+    is shared only if they are read-only, as a sweep's inputs and all shared results are. Other
+    arguments must be hashable.
+    """
+    active = _ACTIVE.get()
+    if active is None or any(isinstance(a, np.ndarray) and a.flags.writeable for a in arguments):
+        return function(*arguments)
+    return active.get(function, arguments)
