@@ -14,7 +14,7 @@ Scores: TypeAlias = NDArray[np.float64]
 
 
 def _ratio(top: Scores, bottom: Scores, otherwise: float) -> Scores:
-    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom > 0))
+    return np.asarray(np.divide(top, bottom, out=np.full_like(top, otherwise), where=bottom > 0))
 
 
 class Tables:

@@ -28,7 +28,6 @@ def test_centres_follow_the_equations_and_scikit_fuzzy(dtype, m, offset):
     assert_same_centres(ours.cluster_centers_, peer, X)
 
 
-@pytest.mark.filterwarnings("ignore::fuzzsweep.algorithms.collapse.CollapseWarning")
 @both_precisions
 @given(n=st.integers(9, 700), d=st.integers(1, 40), k=st.integers(1, 9), m=st.floats(1.05, 80))
 def test_one_pass_follows_the_equations_at_any_shape(dtype, n, d, k, m):
