@@ -86,6 +86,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     close = get_close_matches(str(name).lower(), names, n=1)
     if close:
         return f"Unknown {what} {name!r}. Did you mean {names[close[0]]!r}?"
+    some = [*names.values()] if len(names) <= 40 else [*names.values()][:10] + ["..."]  # noqa: RUF005
     return f"Unknown {what} {name!r}. " + (
-        f"Use one of: {', '.join(names.values())}." if names else ""
+        f"Use one of: {', '.join(some)}." if some else "There are none."
     )

@@ -1,0 +1,100 @@
+"""A case: one image or table, with its truths, its number of clusters and its sources."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fuzzsweep.algorithms.contingency import encode
+
+Form: TypeAlias = Literal["image", "table", "prototypes"]  # only a source can be prototypes
+IGNORED = -1
+
+
+class Truth(NamedTuple):
+    codes: NDArray[np.int32]  # (H, W) or (N,): classes from 0, or IGNORED
+    names: tuple[str, ...]  # of the classes
+
+    @classmethod
+    def of(cls, labels: ArrayLike, ignored: NDArray[np.bool_] | None = None) -> "Truth":
+        """From labels of any kind. Samples marked `ignored` are clustered but not scored."""
+        labels = np.asarray(labels)
+        kept = np.ones(labels.shape, bool) if ignored is None else ~ignored
+        if not kept.any():
+            raise ValueError("The truth has no labelled sample.")
+        coded = encode(labels[kept])
+        present = np.bincount(coded.codes.astype(np.intp), minlength=len(coded.names)) > 0
+        codes = np.full(labels.shape, IGNORED, np.int32)
+        codes[kept] = (np.cumsum(present) - 1)[coded.codes]
+        return cls(codes, tuple(map(str, coded.names[present].tolist())))
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    form: Form
+    data: NDArray[Any]  # an image: float32 (H, W) or (H, W, bands) on 0-1; otherwise (N, D)
+    truths: tuple[Truth, ...] = ()  # one for each annotator
+    n_clusters: int | None = None
+    sources: tuple["Case", ...] = ()
+
+
+# Makes a case when called. It is a `functools.partial` of a module-level function, so that the
+# function's code, its arguments and the bytes of each `Path` among them can name the case.
+Recipe: TypeAlias = Callable[[], Case]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What planning must know of a case. A run keeps these, to resume without decoding files."""
+
+    form: Form
+    shape: tuple[int, ...]  # of a label map: (H, W) or (N,)
+    bands: int  # or a table's columns
+    n_clusters: int | None
+    classes: tuple[int, ...]  # their number in each truth
+    class_names: tuple[str, ...]  # if there is a single truth
+    non_negative: bool
+    sources: tuple["Facts", ...]
+
+    @classmethod
+    def of(cls, case: Case) -> "Facts":
+        shape = case.data.shape[: 2 if case.form == "image" else 1]
+        return cls(
+            case.form,
+            shape,
+            case.data.size // math.prod(shape),
+            case.n_clusters,
+            tuple(len(truth.names) for truth in case.truths),
+            case.truths[0].names if len(case.truths) == 1 else (),
+            bool(case.data.min() >= 0),
+            tuple(map(cls.of, case.sources)),
+        )
+
+    @property
+    def n_samples(self) -> int:
+        return math.prod(self.shape)
+
+
+def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] = ()) -> Case:
+    """Read a case, give it its clusters and sources, and check that all of it fits together.
+
+    The number of clusters defaults to the truth's classes, or their median over annotators.
+    """
+    case = read()
+    if not case.data.size:
+        raise ValueError("The data is empty.")
+    if not (finite := np.isfinite(case.data)).all():
+        row, column = np.argwhere(~finite)[0, :2] + 1
+        raise ValueError(f"The data has NaN or infinity at row {row}, column {column}.")
+    facts = Facts.of(case)
+    for truth in case.truths:
+        if truth.codes.shape != facts.shape:
+            raise ValueError(f"The truth has the size {truth.codes.shape}, the data {facts.shape}.")
+    if n_clusters is None and case.truths:
+        n_clusters = sorted(facts.classes)[(len(facts.classes) - 1) // 2]
+    if n_clusters is not None and n_clusters > facts.n_samples:
+        raise ValueError(f"Cannot find {n_clusters} clusters in {facts.n_samples} samples.")
+    return replace(case, n_clusters=n_clusters, sources=tuple(source() for source in sources))

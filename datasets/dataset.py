@@ -1,0 +1,117 @@
+"""A dataset: a named list of cases. Each kind of dataset is a subclass in a file of its own."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import BeforeValidator, field_validator
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.case import Recipe, assemble
+from fuzzsweep.datasets.settings import (
+    Location,
+    OneOrMore,
+    SettingError,
+    Settings,
+    Whole,
+    at,
+    listed,
+)
+
+none_or_more = BeforeValidator(
+    lambda value: [] if value in (None, False, "none") else listed(value)
+)
+
+
+class SourceSettings(Settings):
+    shorthand = "path"
+
+    path: Location | None = None
+    truth: Location | None = None
+    clusters: Whole | None = None
+
+
+class CaseSettings(Settings):
+    """What a single case may set for itself. Where it does not, its dataset's value holds."""
+
+    shorthand: ClassVar[str | None] = "name"
+
+    name: str
+    clusters: Whole | None = None
+    noise: OneOrMore[Any] | None = None
+    source: Annotated[list[SourceSettings], none_or_more] = []
+
+
+class NamedCase(NamedTuple):
+    name: str
+    group: str
+    recipe: Recipe
+    settings: CaseSettings
+    where: tuple[str | int, ...]  # within the dataset's settings
+
+
+class Dataset(CaseSettings):
+    shorthand = None
+    summary: ClassVar[str]
+    default_features: ClassVar[str] = "pixels"
+
+    kind: str
+    features: Any = None
+    group: str | None = None  # a pattern on case names; equal matches are related cases
+    cases: OneOrMore[CaseSettings] | None = None
+
+    @abstractmethod
+    def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
+        """Every case on offer, by name: a function from the case's settings to its recipe."""
+
+    @abstractmethod
+    def source_recipe(self, source: Any, seed: int) -> Recipe:
+        """The recipe of one entry of `source`."""
+
+    @field_validator("group")
+    @classmethod
+    def _is_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from error
+        return pattern
+
+    def _group_of(self, name: str) -> str:
+        if self.group is None:
+            return name
+        match = re.search(self.group, name)
+        if match is None:
+            raise SettingError(f"The group pattern does not match the case {name!r}.", "group")
+        return "/".join(filter(None, match.groups())) or match.group()
+
+    def settings_of(self, case: CaseSettings | str) -> Any:
+        """A case's own settings, with the dataset's for the rest."""
+        if isinstance(case, str):
+            return self.model_copy(update={"name": case})
+        return self.model_copy(update={key: getattr(case, key) for key in case.model_fields_set})
+
+    def named_cases(self, seed: int) -> Iterator[NamedCase]:
+        """The cases that `cases` asks for, or else all. No file is decoded yet."""
+        available = self.available(seed)
+        if not available:
+            raise ValueError("No cases were found.")
+        chosen: list[Any] = self.cases or list(available)
+        seen = set()
+        for position, case in enumerate(chosen):
+            settings, where = self.settings_of(case), ("cases", position) if self.cases else ()
+            with at(*where):
+                if settings.name not in available:
+                    raise ValueError(unknown("case", settings.name, list(available)))
+                if settings.name in seen:
+                    raise ValueError(f"The case {settings.name!r} is listed twice.")
+                seen.add(settings.name)
+                sources = tuple(
+                    partial(assemble, self.source_recipe(each, seed), each.clusters)
+                    for each in settings.source
+                )
+                read = available[settings.name](settings)
+            recipe = partial(assemble, read, settings.clusters, sources)
+            yield NamedCase(settings.name, self._group_of(settings.name), recipe, settings, where)

@@ -1,0 +1,23 @@
+"""The kinds of dataset that a sweep can name."""
+
+from pathlib import Path
+from typing import Any
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.dataset import Dataset
+from fuzzsweep.datasets.mosaic import Mosaics
+from fuzzsweep.datasets.settings import SettingError
+
+KINDS: dict[str, type[Dataset]] = {
+    "mosaic": Mosaics,
+}
+
+
+def dataset_from(written: Any, folder: Path) -> Dataset:
+    """Check one entry of `datasets`. Its name defaults to its kind."""
+    if not isinstance(written, dict) or "kind" not in written:
+        raise ValueError(f"A dataset needs a kind: {', '.join(KINDS)}.")
+    kind = str(written["kind"])
+    if kind not in KINDS:
+        raise SettingError(unknown("kind of dataset", kind, KINDS), "kind")
+    return KINDS[kind].model_validate({"name": kind} | written, context={"folder": folder})

@@ -1,0 +1,98 @@
+"""The base of every section of a sweep file, and errors that know which section they are about."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from fuzzsweep.algorithms.parameters import unknown
+
+Item = TypeVar("Item")
+
+
+class SettingError(ValueError):
+    """`where` is the path of keys and list positions from the top of the file."""
+
+    def __init__(self, message: str, *where: str | int) -> None:
+        super().__init__(message)
+        self.where = where
+
+
+def _first_problem(error: ValidationError) -> SettingError:
+    problem = error.errors()[0]
+    where, cause = problem["loc"], problem.get("ctx", {}).get("error")
+    if isinstance(cause, ValueError):
+        return SettingError(str(cause), *where, *getattr(cause, "where", ()))
+    key = next((part for part in reversed(where) if isinstance(part, str)), "this entry")
+    if problem["type"] == "missing":
+        return SettingError(f"The key {key!r} is missing.", *where)
+    if problem["type"] == "too_short":
+        return SettingError(f"{key!r} is empty.", *where)
+    wanted = problem["msg"].partition(" or instance of")[0].removeprefix("Input ")
+    return SettingError(f"{key!r} {wanted}, not {problem['input']!r:.80}.", *where)
+
+
+@contextmanager
+def at(*where: str | int, about: str = "") -> Iterator[None]:
+    """Say of any bad input or unreadable file within that it belongs to this part of the sweep."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        inner = _first_problem(error) if isinstance(error, ValidationError) else error
+        message = f"{about}: {inner}" if about else str(inner)
+        raise SettingError(message, *where, *getattr(inner, "where", ())) from error
+
+
+class Settings(BaseModel):
+    """Refuses unknown keys. Validate with `context={"folder": ...}` for relative paths."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+    shorthand: ClassVar[str | None] = None  # the key that a bare value stands for
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return {cls.shorthand: written} if cls.shorthand else written
+        for key in written:
+            if key not in cls.model_fields:
+                raise SettingError(unknown("key", key, cls.model_fields), key)
+        return written
+
+
+def _from_folder(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
+
+
+def listed(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _not_boolean(value: Any) -> Any:
+    return str(value) if isinstance(value, bool) else value
+
+
+Location = Annotated[Path, AfterValidator(_from_folder)]
+Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+OneOrMore = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
+
+
+def data_folder() -> Path:
+    """Where public datasets are kept."""
+    chosen = os.environ.get("FUZZSWEEP_DATA")
+    return (
+        Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("fuzzsweep") / "data"
+    )
