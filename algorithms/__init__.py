@@ -24,6 +24,9 @@ ALGORITHMS = {
     "kl-tfcm-f": BuiltIn(
         "kltfcm", "KLTFCM", "Transfer FCM, flexible form", (("form", "flexible"),)
     ),
+    "mkt-rfcca": BuiltIn("mktrfcca", "MKTRFCCA", "Multi-view rough fuzzy c-means with transfer"),
+    "rcm": BuiltIn("rcm", "RCM", "Rough c-means"),
+    "rfcm": BuiltIn("rcm", "RFCM", "Rough-fuzzy c-means"),
 }
 
 _MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}

@@ -71,3 +71,14 @@ class ObjectiveSettled:
             return False
         settled = abs(objectives[-1] - objectives[-2]) <= self.tol * abs(objectives[-2])
         return settled and not (self.parted and after.var(axis=0).sum() < self.parted)
+
+
+@dataclass(frozen=True)
+class CentresSettled:
+    """Converged once no coordinate moves by more than `tol` × `spread`; never if `tol` is 0."""
+
+    tol: float
+    spread: float
+
+    def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
+        return bool(self.tol and np.abs(after - before).max() <= self.tol * self.spread)

@@ -1,0 +1,245 @@
+"""One pass of a rough c-means model over the samples, in any number of views.
+
+Shapes are those of `kernels.cmeans`, with L views. The adaptive threshold is a mean over all
+samples, so a step takes two passes; distances cost less to compute twice than to store.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzsweep.algorithms.kernels.cmeans import (
+    add_weighted,
+    cheapest,
+    drain_into,
+    squared_distance,
+    tiles_of,
+)
+from fuzzsweep.algorithms.kernels.compiler import inline, kernel
+from fuzzsweep.algorithms.kernels.lanes import (
+    Array,
+    Lanes,
+    accumulate,
+    accumulators,
+    aligned_zeros,
+    drain,
+    fill,
+    load,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    where,
+)
+from fuzzsweep.algorithms.kernels.powers import power
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, weigh
+
+EUCLIDEAN, MAHALANOBIS, MANHATTAN = -1, -2, -3  # a view from 0 up is a row of `given`
+CRISP, FUZZY, TYPICAL = 0, 1, 2  # a sample is graded by its distance, membership or typicality
+
+
+class Geometry(NamedTuple):
+    """How far each sample is from each centre, in each view."""
+
+    views: Array  # (L,)
+    centres: Array  # (K, D)
+    whiteners: Array  # (K, D, D), upper triangular: Mahalanobis distance is |whitener (x - v)|
+    given: Array  # (any, K, tiles, lanes): squared distances computed elsewhere
+    scales: Array  # (K,): the cost at which typicality is a half
+
+
+class Rules(NamedTuple):
+    """What sets one rough model apart."""
+
+    m: float
+    lower: int  # the grade that weighs a sample in a lower approximation
+    boundary: int  # and in a boundary: CRISP or FUZZY
+    gap: int  # the grade whose two best values are compared with the threshold
+    coupling: float = 0.0  # the other views' share in a view's costs
+    transfer: float = 0.0  # and in its weights
+
+
+class Outputs(NamedTuple):
+    """What a pass can fill. It does no work for an array that has no rows."""
+
+    gaps: Array  # (blocks, L)
+    sums: Array  # (blocks, L × 2 × K, D + 2): weighted features, weight and objective of a region
+    scatter: Array  # (blocks, K × (D + 1), D + 1): lower triangle of the moments of (x - v, 1)
+    memberships: Array  # (K, tiles, lanes), fused
+    labels: Array  # (tiles, lanes)
+    by_view: Array  # (L, K, tiles, lanes): memberships
+    regions: Array  # (L, 2, tiles, lanes): a sample's two boundaries, or twice its lower one
+
+
+@inline
+def _cost(geometry: Geometry, view: int, values: Array, tile: int, k: int) -> Lanes:
+    centres, features = geometry.centres, values.shape[1]
+    if view == EUCLIDEAN:
+        return squared_distance(values, tile, centres, k)
+    cost = fill(values, 0)
+    if view == MAHALANOBIS:
+        for row in range(features):
+            white = fill(values, 0)
+            for d in range(row, features):
+                white += (load(values, (tile, d)) - centres[k, d]) * geometry.whiteners[k, row, d]
+            cost += white * white
+        return cost
+    if view == MANHATTAN:
+        for d in range(features):
+            cost += abs(load(values, (tile, d)) - centres[k, d])
+        return cost * cost
+    return load(geometry.given, (view, k, tile))
+
+
+@inline
+def _with_others(rows: Array, view: int, k: int, share: float) -> Lanes:
+    """A view's value plus `share` of every other view's."""
+    value = load(rows, (view, k))
+    for other in range(len(rows)):
+        if other != view:
+            value += load(rows, (other, k)) * share
+    return value
+
+
+@inline
+def _typicality(cost: Lanes, scale: float, m: float) -> Lanes:
+    odds = power(minimum(cost, scale) / maximum(cost, scale), 1 / (m - 1))
+    return where(cost > scale, odds, 1) / (odds + 1)
+
+
+@inline
+def _two_best(rows: Array, view: int, sign: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The two least of `sign` × a view's rows, and their clusters; ties go to the lowest."""
+    least, next_least = load(rows, (view, 0)) * sign, fill(rows, np.inf)
+    first, second = fill(rows, 0), fill(rows, 0)
+    for k in range(1, rows.shape[1]):
+        value = load(rows, (view, k)) * sign
+        second = where(value < least, first, where(value < next_least, k, second))
+        first = where(value < least, k, first)
+        next_least = minimum(next_least, maximum(least, value))
+        least = minimum(least, value)
+    return least, next_least, first, second
+
+
+@inline
+def _add_scatter(
+    running: Array, k: int, weight: Lanes, values: Array, tile: int, centres: Array
+) -> None:
+    features = values.shape[1]
+    top = k * (features + 1)
+    for row in range(features):
+        offset = load(values, (tile, row)) - centres[k, row]
+        accumulate(running, (top + features, row), weight, offset)
+        offset *= weight
+        for d in range(row + 1):
+            accumulate(running, (top + row, d), offset, load(values, (tile, d)) - centres[k, d])
+    accumulate(running, (top + features, features), weight, fill(values, 1))
+
+
+@inline
+def _is_one_of(k: int, first: Lanes, second: Lanes, value: Lanes) -> Lanes:
+    return where(first == k, value, where(second == k, value, 0))
+
+
+@kernel
+def rough_pass(
+    first: int,
+    last: int,
+    values: Array,
+    mass: Array,
+    geometry: Geometry,
+    rules: Rules,
+    thresholds: Array,
+    out: Outputs,
+) -> None:
+    """Fill `out`. A sample is in a lower approximation if its gap exceeds `thresholds` (L,)."""
+    views, (clusters, features) = len(geometry.views), geometry.centres.shape
+    # In each view: squared distances, memberships and typicalities, and those two to the m.
+    room = aligned_zeros((5, views, clusters, values.shape[2]), values)
+    costs, u, t, u_m, t_m = room[0], room[1], room[2], room[3], room[4]
+    shares = aligned_zeros((clusters, values.shape[2]), values)
+    gaps = accumulators((views,), values)
+    sums = accumulators((out.sums.shape[1], features + 2), values)
+    scatter = accumulators((out.scatter.shape[1], features + 1), values)
+    summing, fusing = len(out.sums) > 0, len(out.scatter) + len(out.labels) > 0
+    # Where u**m is all that is needed, it comes more cheaply than through u.
+    plain = fusing or rules.gap == FUZZY or len(out.by_view) > 0
+    fuzzy = plain or (summing and rules.boundary == FUZZY)
+    grades = costs if rules.gap == CRISP else u if rules.gap == FUZZY else t
+
+    for block in range(first, last):
+        for tile in tiles_of(block, values):
+            for view in range(views):
+                for k in range(clusters):
+                    store(costs, (view, k), _cost(geometry, geometry.views[view], values, tile, k))
+
+            for view in range(views if fuzzy else 0):
+                for k in range(clusters):
+                    store(shares, k, _with_others(costs, view, k, rules.coupling))
+                weigh(Fuzzy(rules.m), shares, plain)
+                for k in range(clusters):
+                    share = load(shares, k)
+                    if plain:
+                        store(u, (view, k), share)
+                        share = power(share, rules.m)
+                    store(u_m, (view, k), share)
+            for k in range(clusters if rules.lower == TYPICAL else 0):
+                store(t, (0, k), _typicality(load(costs, (0, k)), geometry.scales[k], rules.m))
+                store(t_m, (0, k), power(load(t, (0, k)), rules.m))
+
+            for k in range(clusters if fusing else 0):
+                fused = _with_others(u, 0, k, 1.0) * (1 / views)
+                store(shares, k, -fused)
+                if len(out.scatter):
+                    weight = power(fused, rules.m) * load(mass, tile)
+                    _add_scatter(scatter, k, weight, values, tile, geometry.centres)
+                if len(out.memberships):
+                    store(out.memberships, (k, tile), fused)
+            if len(out.labels):
+                store(out.labels, tile, cheapest(shares))
+
+            for view in range(views):
+                best, next_best, a, b = _two_best(grades, view, 1 if rules.gap == CRISP else -1)
+                gap = sqrt(next_best) - sqrt(best) if rules.gap == CRISP else next_best - best
+                if len(out.gaps):
+                    accumulate(gaps, view, gap, load(mass, tile))
+                    continue
+                in_lower = where(gap > thresholds[view], load(mass, tile), 0)
+                in_boundary = load(mass, tile) - in_lower
+
+                for k in range(clusters if summing else 0):
+                    for region in range(2):
+                        grade = rules.boundary if region else rules.lower
+                        cost = load(costs, (view, k))
+                        if region:
+                            weight = _is_one_of(k, a, b, in_boundary)
+                        else:
+                            weight = where(a == k, in_lower, 0)
+                        if grade == FUZZY:
+                            weight *= _with_others(u_m, view, k, rules.transfer)
+                        elif grade == TYPICAL:
+                            weight *= load(t_m, (0, k))
+                            # t**m F + eta (1 - t)**m is t**m F / t.
+                            cost = where(weight > 0, cost / load(t, (0, k)), 0)
+                        row = (2 * view + region) * clusters + k
+                        add_weighted(sums, row, weight, values, tile)
+                        accumulate(sums, (row, features + 1), weight, cost)
+
+                for k in range(clusters if len(out.memberships) and rules.lower == CRISP else 0):
+                    share = load(u, (view, k))
+                    if rules.boundary == CRISP:
+                        share = _is_one_of(k, a, b, fill(values, 0.5))
+                    share = share * in_boundary + where(a == k, in_lower, 0)
+                    store(out.memberships, (k, tile), share)
+                if len(out.regions):
+                    store(out.regions, (view, 0, tile), a)
+                    store(out.regions, (view, 1, tile), where(in_lower > 0, a, b))
+                for k in range(clusters if len(out.by_view) else 0):
+                    store(out.by_view, (view, k, tile), load(u, (view, k)))
+
+        for view in range(views if len(out.gaps) else 0):
+            out.gaps[block, view] = drain(gaps, view)
+        if summing:
+            drain_into(out.sums, block, sums)
+        if len(out.scatter):
+            drain_into(out.scatter, block, scatter)

@@ -1,0 +1,210 @@
+"""What the rough c-means models share (Lingras and West 2004; Zhao et al. 2024).
+
+A sample whose two best clusters differ by more than a threshold lies in the lower approximation of
+the best; any other lies in the boundaries of both. A centre blends the means of its two regions.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Real
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from fuzzsweep.algorithms.collapse import report_collapse
+from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.rough import EUCLIDEAN, Geometry, Outputs, Rules, rough_pass
+from fuzzsweep.algorithms.loop import Centres, CentresSettled, Step, WeightedSums, alternate
+from fuzzsweep.algorithms.parameters import Allowed, Count, NonNegative, RandomState, number
+from fuzzsweep.algorithms.starts import Start, starting_centres
+from fuzzsweep.algorithms.tiles import Tiles
+
+THRESHOLD = Allowed(
+    "'adaptive' or a number of at least 0",
+    lambda v: v == "adaptive" if isinstance(v, str) else isinstance(v, Real) and float(v) >= 0,
+)
+Threshold: TypeAlias = Annotated[float | Literal["adaptive"], THRESHOLD]
+
+
+@cache
+def _no_outputs(dtype: np.dtype[Any]) -> Outputs:
+    kinds = zip((2, 3, 3, 3, 2, 4, 4), "ddd" + 2 * (dtype.char + "i"), strict=True)
+    return Outputs(*(np.empty((0,) * axes, kind) for axes, kind in kinds))
+
+
+@cache
+def _one_view(dtype: np.dtype[Any]) -> Geometry:
+    return Geometry(np.array([EUCLIDEAN]), *(np.empty((0,) * n, dtype) for n in (2, 3, 4, 1)))
+
+
+def euclidean(tiles: Tiles, centres: Centres) -> Geometry:
+    dtype = tiles.values.dtype
+    return _one_view(dtype)._replace(centres=centres.astype(dtype, order="C"))
+
+
+def tiles_for(X: Array, m: float, n_clusters: int) -> Tiles:
+    """X in tiles; in float64 if weights, which can be as small as K**-m, need it."""
+    return Tiles.of(X.astype(np.float64) if m * math.log2(n_clusters) > 50 else X)
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """The samples' approximations at given centres. Nothing per sample is kept until asked for."""
+
+    tiles: Tiles
+    geometry: Geometry
+    rules: Rules
+    thresholds: Array  # (L,)
+
+    @classmethod
+    def of(cls, tiles: Tiles, geometry: Geometry, rules: Rules, threshold: Threshold) -> "Regions":
+        """Split at `threshold`; "adaptive" is each view's mean gap."""
+        regions = cls(tiles, geometry, rules, np.zeros(len(geometry.views)))
+        if len(geometry.centres) == 1:
+            regions.thresholds[:] = -1  # a lone cluster has no boundary
+        elif isinstance(threshold, str):
+            gaps = np.empty((tiles.blocks, len(geometry.views)))
+            regions.fill(gaps=gaps)
+            regions.thresholds[:] = np.add.reduce(gaps) / tiles.n_samples
+        else:
+            regions.thresholds[:] = threshold
+        return regions
+
+    def fill(self, **wanted: Array) -> None:
+        """Make a pass that fills these fields of `Outputs`."""
+        tiles, geometry = self.tiles, self.geometry
+        out = _no_outputs(tiles.values.dtype)._replace(**wanted)
+        work = 2 * len(geometry.views) * len(geometry.centres)
+        tiles.run(rough_pass, work, tiles.mass, geometry, self.rules, self.thresholds, out)
+
+    def step(self, centres: Centres, w: float, **also: Array) -> WeightedSums:
+        """The next centres: w × the lower mean + (1 - w) × the boundary's, averaged over views.
+
+        If one region has no weight the other counts in full; if neither has, the centre stays.
+        """
+        views, (clusters, features) = len(self.thresholds), centres.shape
+        sums = np.empty((self.tiles.blocks, views * 2 * clusters, features + 2))
+        self.fill(sums=sums, **also)
+        sums = np.add.reduce(sums).reshape(views, 2, clusters, features + 2)
+        weights, shares = sums[..., -2], np.array([[w], [1 - w]])
+        staying: Array | float = 0.0
+        if not weights.all():
+            held = weights > 0
+            shares = np.where(held[:, ::-1], shares, 1) * held
+            weights = np.where(held, weights, 1)
+            staying = (~held.any(axis=1)).sum(axis=0)[:, None] * centres
+        means = sums[..., :-2] / weights[..., None]
+        points = (shares[..., None] * means).sum(axis=(0, 1)) + staying
+        return WeightedSums(points, np.full(clusters, views), float((shares * sums[..., -1]).sum()))
+
+    def _room(self, *leading: int, dtype: Any = None) -> Array:
+        return np.empty((*leading, *self.tiles.mass.shape), dtype or self.tiles.values.dtype)
+
+    def _samples_of(self, tiled: Array) -> Array:
+        return tiled.reshape(*tiled.shape[:-2], -1)[..., : self.tiles.n_samples]
+
+    def partition(self) -> tuple[Array, Array]:
+        """Memberships (N, K) and labels (N,)."""
+        memberships, labels = self._room(len(self.geometry.centres)), self._room(dtype=np.int32)
+        self.fill(memberships=memberships, labels=labels)
+        return self._samples_of(memberships).T, self._samples_of(labels)
+
+    def view_memberships(self) -> Array:
+        """(L, N, K)."""
+        by_view = self._room(len(self.thresholds), len(self.geometry.centres))
+        self.fill(by_view=by_view)
+        return self._samples_of(by_view).transpose(0, 2, 1)
+
+    def approximation(self, *, lower: bool) -> Array:
+        """(L, N, K), true where a sample is in a cluster's lower approximation, or its boundary."""
+        regions = self._room(len(self.thresholds), 2, dtype=np.int32)
+        self.fill(regions=regions)
+        best, other = self._samples_of(regions).transpose(1, 0, 2)[..., None]
+        clusters = np.arange(len(self.geometry.centres))
+        inside: Array = (best == clusters) | (other == clusters)
+        inside &= (best == other) == lower
+        return inside
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RoughCMeans(Clusterer):
+    """A model supplies its `Rules`, and its geometry if that is not plain Euclidean.
+
+    Parameters
+    ----------
+    w : the weight of the lower approximation in a centre; the boundary has the rest.
+    threshold : the gap between a sample's two best clusters beyond which it is in a lower
+        approximation. "adaptive" is the mean gap, renewed in every iteration.
+    init : "k-means++", "points" (random samples), "random" (random memberships), "histogram" or
+        an array of centres.
+    max_iter : the most updates of the centres. Samples can cycle between regions, so reaching it
+        is normal and the objective need not fall.
+    tol : stop when no centre moves by more than this fraction of the data's spread; 0 never stops.
+
+    Attributes
+    ----------
+    cluster_centers_, membership_, labels_, n_iter_, objective_history_, collapsed_ : as `CMeans`.
+    threshold_ : (L,), the threshold of each of the L views at the final centres.
+    lower_approximation_, boundary_ : (L, N, K) booleans, computed when read.
+    """
+
+    w: Annotated[float, number("between 0.5 and 1", lambda v: 0.5 < v < 1)] = 0.8
+    threshold: Threshold = "adaptive"
+    init: Start = "k-means++"
+    max_iter: Count = 50
+    tol: NonNegative = 1e-5
+    random_state: RandomState = None
+
+    def _start(self, tiles: Tiles, init: Start, m: float) -> Centres:
+        return starting_centres(tiles, self.n_clusters, init, m, draw_seed(self.random_state))
+
+    def _descend(self, tiles: Tiles, step: Step, start: Centres) -> Centres:
+        settled = CentresSettled(self.tol, math.sqrt(tiles.variance))
+        centres, self.objective_history_ = alternate(step, start, self.max_iter, settled)
+        self.n_iter_ = len(self.objective_history_)
+        return centres
+
+    def _keep(self, regions: Regions, centres: Centres, dtype: Any) -> Self:
+        self._regions, self.threshold_ = regions, np.maximum(regions.thresholds, 0)
+        memberships, self.labels_ = regions.partition()
+        self.membership_ = memberships.astype(dtype, copy=False)
+        features = slice(self.n_features_in_)
+        self.cluster_centers_ = (centres + regions.tiles.origin)[:, features].astype(dtype)
+        self.collapsed_ = report_collapse(centres, memberships, regions.tiles.variance)
+        return self
+
+    @property
+    def lower_approximation_(self) -> Array:
+        return self._regions.approximation(lower=True)
+
+    @property
+    def boundary_(self) -> Array:
+        return self._regions.approximation(lower=False)
+
+
+class Predicting(RoughCMeans):
+    """A rough model that needs nothing but a sample's own features to place it."""
+
+    def _regions_of(self, X: Array) -> Regions:
+        """New samples, at the fitted centres and thresholds."""
+        fitted = self._regions
+        tiles = Tiles.of(X, fitted.tiles.origin)
+        views, *numbers = fitted.geometry
+        geometry = Geometry(views, *(each.astype(tiles.values.dtype) for each in numbers))
+        return replace(fitted, tiles=tiles, geometry=geometry)
+
+    def _partition(self, X: ArrayLike) -> tuple[Array, Array]:
+        check_is_fitted(self)
+        return self._regions_of(self._samples(X, fitting=False)).partition()
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The cluster of each row of X, which is not filtered."""
+        return self._partition(X)[1]
+
+    def predict_membership(self, X: ArrayLike) -> Array:
+        """The memberships (N, K) of the rows of X."""
+        return self._partition(X)[0]

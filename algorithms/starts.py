@@ -1,0 +1,52 @@
+"""Starting centres of the MKT-RFCCA paper and its rivals, beside those of `first_centres`."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fuzzsweep.algorithms.cmeans import first_centres
+from fuzzsweep.algorithms.loop import Centres
+from fuzzsweep.algorithms.parameters import named_start
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.tiles import Tiles
+
+STARTS = ("k-means++", "random", "points", "histogram")
+Start = Annotated[str | ArrayLike, named_start(*STARTS)]
+
+
+def starting_centres(tiles: Tiles, n_clusters: int, init: Start, m: float, seed: int) -> Centres:
+    """The start that `init` asks for, relative to the tiles' origin."""
+    if not isinstance(init, str) or init not in ("points", "histogram"):
+        return first_centres(tiles, n_clusters, init, m, seed)
+    if init == "histogram":
+        return shared(_from_histograms, tiles, n_clusters)
+    chosen = np.random.default_rng(seed).choice(tiles.n_samples, n_clusters, replace=False)
+    tile, lane = np.divmod(chosen, tiles.values.shape[2])
+    return _without_repeats(tiles, tiles.values[tile, :, lane].astype(np.float64))
+
+
+def _from_histograms(tiles: Tiles, n_clusters: int) -> Centres:
+    """Algorithm 1 of Zhao et al. 2024: the means of K equally full parts of each histogram."""
+    cuts = np.arange(1, n_clusters) * tiles.n_samples // n_clusters
+    centres = np.empty((n_clusters, tiles.n_features))
+    for d in range(tiles.n_features):
+        channel = tiles.values[:, d].flatten()[: tiles.n_samples]
+        channel.sort()
+        for k, part in enumerate(np.split(channel, cuts)):
+            # Clipped, so that parts of one value have exactly one mean.
+            centres[k, d] = np.clip(part.mean(dtype=np.float64), part[0], part[-1])
+    return _without_repeats(tiles, centres)
+
+
+def _without_repeats(tiles: Tiles, centres: Centres) -> Centres:
+    """Replace each repeated centre by the sample farthest from all the others."""
+    for k in range(1, len(centres)):
+        if (centres[:k] == centres[k]).all(axis=1).any():
+            nearest = np.where(tiles.mass > 0, np.inf, -tiles.mass - 1)
+            for centre in centres.astype(nearest.dtype):
+                squares = sum((tiles.values[:, d] - at) ** 2 for d, at in enumerate(centre))
+                np.minimum(nearest, squares, out=nearest)
+            tile, lane = np.unravel_index(nearest.argmax(), nearest.shape)
+            centres[k] = tiles.values[tile, :, lane]
+    return centres
