@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,6 +45,16 @@ class Case:
 # Makes a case when called. It is a `functools.partial` of a module-level function, so that the
 # function's code, its arguments and the bytes of each `Path` among them can name the case.
 Recipe: TypeAlias = Callable[[], Case]
+
+
+def as_argument(given: Any) -> Any:
+    """A file, an array or None, in the form that a recipe takes."""
+    return given if isinstance(given, Path | None) else np.asarray(given)
+
+
+def read_npy(path: Path) -> NDArray[Any]:
+    """Mapped, so that its size can be judged before it is read. Never unpickles."""
+    return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,7 @@ def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] =
     for truth in case.truths:
         if truth.codes.shape != facts.shape:
             raise ValueError(f"The truth has the size {truth.codes.shape}, the data {facts.shape}.")
+    n_clusters = n_clusters or case.n_clusters
     if n_clusters is None and case.truths:
         n_clusters = sorted(facts.classes)[(len(facts.classes) - 1) // 2]
     if n_clusters is not None and n_clusters > facts.n_samples:

@@ -4,33 +4,55 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Annotated, Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-from pydantic import BeforeValidator, field_validator
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.datasets.case import Recipe, assemble
+from fuzzsweep.datasets.case import Case, Recipe, as_argument, assemble, read_npy
 from fuzzsweep.datasets.settings import (
-    Location,
+    FileOrArray,
     OneOrMore,
     SettingError,
     Settings,
     Whole,
     at,
     listed,
+    reading,
 )
 
 none_or_more = BeforeValidator(
-    lambda value: [] if value in (None, False, "none") else listed(value)
+    lambda v: [] if isinstance(v, str | bool | None) and v in (None, False, "none") else listed(v)
 )
 
 
 class SourceSettings(Settings):
     shorthand = "path"
 
-    path: Location | None = None
-    truth: Location | None = None
+    path: FileOrArray = None
+    truth: FileOrArray = None
     clusters: Whole | None = None
+    prototypes: FileOrArray = None
+
+    @model_validator(mode="after")
+    def _prototypes_stand_alone(self) -> Self:
+        if self.prototypes is not None and (others := self.model_fields_set - {"prototypes"}):
+            raise SettingError(f"Saved prototypes take no {min(others)!r}.", min(others))
+        return self
+
+
+def read_prototypes(saved: Path | NDArray[Any]) -> Case:
+    """(K, D) centres in the space of the target's features."""
+    if isinstance(saved, Path):
+        with reading(saved, "prototypes"):
+            return read_prototypes(read_npy(saved))
+    if saved.ndim != 2 or saved.dtype.kind not in "iuf" or not np.isfinite(saved).all():
+        found = f"{saved.dtype} of the shape {saved.shape}"
+        raise ValueError(f"Prototypes must be finite numbers, one row each; these are {found}.")
+    return Case("prototypes", np.array(saved, np.float64), n_clusters=len(saved))
 
 
 class CaseSettings(Settings):
@@ -87,6 +109,11 @@ class Dataset(CaseSettings):
             raise SettingError(f"The group pattern does not match the case {name!r}.", "group")
         return "/".join(filter(None, match.groups())) or match.group()
 
+    def _source(self, source: SourceSettings, seed: int) -> Recipe:
+        if source.prototypes is not None:
+            return partial(assemble, partial(read_prototypes, as_argument(source.prototypes)), None)
+        return partial(assemble, self.source_recipe(source, seed), source.clusters)
+
     def settings_of(self, case: CaseSettings | str) -> Any:
         """A case's own settings, with the dataset's for the rest."""
         if isinstance(case, str):
@@ -108,10 +135,7 @@ class Dataset(CaseSettings):
                 if settings.name in seen:
                     raise ValueError(f"The case {settings.name!r} is listed twice.")
                 seen.add(settings.name)
-                sources = tuple(
-                    partial(assemble, self.source_recipe(each, seed), each.clusters)
-                    for each in settings.source
-                )
+                sources = tuple(self._source(each, seed) for each in settings.source)
                 read = available[settings.name](settings)
             recipe = partial(assemble, read, settings.clusters, sources)
             yield NamedCase(settings.name, self._group_of(settings.name), recipe, settings, where)

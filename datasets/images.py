@@ -14,7 +14,8 @@ from fuzzsweep.datasets.dataset import SourceSettings
 def read_image(path: Path) -> NDArray[np.float32]:
     """(H, W) or (H, W, bands) on a 0-1 scale."""
     with Image.open(path) as image:
-        return np.asarray(image.convert("L"), np.float32) / np.float32(255)
+        mode = "RGB" if image.mode in ("RGB", "RGBA") else "L"
+        return np.asarray(image.convert(mode), np.float32) / np.float32(255)
 
 
 def read_mask(path: Path) -> Truth:

@@ -6,10 +6,18 @@ from typing import Any
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.dataset import Dataset
 from fuzzsweep.datasets.mosaic import Mosaics
+from fuzzsweep.datasets.public.bsds import Berkeley
+from fuzzsweep.datasets.public.tables import PublicTables
+from fuzzsweep.datasets.public.usc import USCMosaics
+from fuzzsweep.datasets.public.weizmann import Weizmann
 from fuzzsweep.datasets.settings import SettingError
 
 KINDS: dict[str, type[Dataset]] = {
     "mosaic": Mosaics,
+    "bsds": Berkeley,
+    "weizmann": Weizmann,
+    "usc": USCMosaics,
+    "public-tables": PublicTables,
 }
 
 

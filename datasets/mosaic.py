@@ -94,7 +94,7 @@ class Mosaics(MosaicCase, Dataset):
         )
 
     def source_recipe(self, source: MosaicSource, seed: int) -> Recipe:
-        if source.path:
+        if source.path is not None:
             return image_source(source)
         textures = source.textures or self.textures
         return self._recipe(textures, len(textures), source.size or self.size, None, [seed])

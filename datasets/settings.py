@@ -56,6 +56,18 @@ def at(*where: str | int, about: str = "") -> Iterator[None]:
         raise SettingError(message, *where, *getattr(inner, "where", ())) from error
 
 
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Name the file in whatever a decoder raises: on damaged input that can be any exception."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise ValueError(f"Cannot read {path} as {what}: {str(cause).rstrip('.')}.") from error
+
+
 class Settings(BaseModel):
     """Refuses unknown keys. Validate with `context={"folder": ...}` for relative paths."""
 
@@ -77,6 +89,14 @@ def _from_folder(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
 
 
+def _file_or_array(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return _from_folder(Path(value), info)
+    if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+        return value
+    raise ValueError(f"Expected the path of a file or an array, not {value!r:.80}.")
+
+
 def listed(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
@@ -86,6 +106,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 Location = Annotated[Path, AfterValidator(_from_folder)]
+FileOrArray = Annotated[Any, AfterValidator(_file_or_array)]  # a Path, or what NumPy can convert
 Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 OneOrMore = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 
