@@ -27,6 +27,19 @@ ALGORITHMS = {
     "mkt-rfcca": BuiltIn("mktrfcca", "MKTRFCCA", "Multi-view rough fuzzy c-means with transfer"),
     "rcm": BuiltIn("rcm", "RCM", "Rough c-means"),
     "rfcm": BuiltIn("rcm", "RFCM", "Rough-fuzzy c-means"),
+    "pcm": BuiltIn("pcm", "PCM", "Possibilistic c-means"),
+    "mec": BuiltIn("regularised", "MEC", "Maximum-entropy clustering"),
+    "fc-qr": BuiltIn("regularised", "FCQR", "Fuzzy clustering with quadratic regularisation"),
+    "kl-tpcm": BuiltIn("pcm", "KLTPCM", "Transfer PCM"),
+    "kl-tmec": BuiltIn("regularised", "KLTMEC", "Transfer MEC"),
+    "kl-tfc-qr": BuiltIn("regularised", "KLTFCQR", "Transfer FC-QR"),
+    "stc": BuiltIn("baselines.stc", "STC", "Self-taught clustering"),
+    "tsc": BuiltIn("baselines.tsc", "TSC", "Transfer spectral clustering"),
+    "lssmtc": BuiltIn("baselines.lssmtc", "LSSMTC", "Shared-subspace multi-task clustering"),
+    "combkm": BuiltIn("baselines.combkm", "CombKM", "k-means on target and source together"),
+    "drcc": BuiltIn("baselines.drcc", "DRCC", "Dual regularised co-clustering"),
+    "ckm": BuiltIn("baselines.ckm", "CKM", "k-means constrained by labelled source samples"),
+    "sfcm": BuiltIn("baselines.sfcm", "SFCM", "Supervised fuzzy clustering, trained on the source"),
 }
 
 _MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}

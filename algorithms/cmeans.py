@@ -78,7 +78,7 @@ class CMeans(Clusterer):
     ) -> tuple[Weighting, Centres]:
         """The model's weighting for these samples, and the centres to start from."""
 
-    def _converged(self, tiles: Tiles) -> Converged:
+    def _converged(self, tiles: Tiles) -> ObjectiveSettled:
         random = isinstance(self.init, str) and self.init == "random"
         return ObjectiveSettled(self.tol, parted=0.01 * tiles.variance if random else 0.0)
 
@@ -98,8 +98,12 @@ class CMeans(Clusterer):
         self.cluster_centers_ = (descent.centres + tiles.origin).astype(dtype)
         self.objective_history_ = descent.objectives
         self.n_iter_ = len(descent.objectives)
-        self.collapsed_ = report_collapse(descent.centres, memberships, tiles.variance)
+        self.collapsed_ = report_collapse(descent.centres, self._shares(tiles), tiles.variance)
         return self
+
+    def _shares(self, tiles: Tiles) -> NDArray[Any]:
+        """How the fitted centres divide each sample between them, (N, K)."""
+        return self.membership_
 
     def _partition(self, X: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
         check_is_fitted(self)

@@ -61,16 +61,21 @@ class ObjectiveSettled:
 
     Random memberships put every centre near the grand mean, where the objective is flat although
     far from its minimum. The test waits until the centres' variance has reached `parted`.
+    An objective that can cross zero is measured against `scale` in place of itself.
     """
 
     tol: float
     parted: float = 0.0
+    scale: float = 0.0
 
-    def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
+    def flat(self, objectives: list[float]) -> bool:
         if not self.tol or len(objectives) < 2:
             return False
-        settled = abs(objectives[-1] - objectives[-2]) <= self.tol * abs(objectives[-2])
-        return settled and not (self.parted and after.var(axis=0).sum() < self.parted)
+        before, after = objectives[-2:]
+        return abs(after - before) <= self.tol * (self.scale or abs(before))
+
+    def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
+        return self.flat(objectives) and not (self.parted and after.var(axis=0).sum() < self.parted)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ POSITIVE = number("above 0", lambda v: v > 0)
 ABOVE_ONE = number("above 1", lambda v: v > 1)
 
 Count = Annotated[int, whole(1)]
+OptionalCount = Annotated[int | None, whole(1).or_none()]
 Positive = Annotated[float, POSITIVE]
 NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
 Fuzzifier = Annotated[float | None, ABOVE_ONE.or_none()]

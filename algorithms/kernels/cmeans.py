@@ -22,7 +22,7 @@ from fuzzsweep.algorithms.kernels.lanes import (
     total,
     where,
 )
-from fuzzsweep.algorithms.kernels.weightings import Weighting, weigh
+from fuzzsweep.algorithms.kernels.weightings import Weighting, rescale, weigh
 
 BLOCK = 32  # sums run this far in the samples' precision, and from there on in float64
 
@@ -88,6 +88,7 @@ def weighted_sums(
         for tile in tiles_of(block, values):
             for k in range(clusters):
                 store(costs, k, squared_distance(values, tile, centres, k))
+            rescale(weighting, costs)
             objective[block] += total(weigh(weighting, costs, False) * load(mass, tile))
             for k in range(clusters):
                 add_weighted(running, k, load(costs, k) * load(mass, tile), values, tile)
@@ -109,6 +110,7 @@ def partition(
     for tile in range(first * BLOCK, min(last * BLOCK, len(values))):
         for k in range(len(centres)):
             store(costs, k, squared_distance(values, tile, centres, k))
+        rescale(weighting, costs)
         store(labels, tile, cheapest(costs))
         weigh(weighting, costs, True)
         for k in range(len(centres)):

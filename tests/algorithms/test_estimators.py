@@ -4,9 +4,15 @@ from sklearn.utils.estimator_checks import check_estimator
 from fuzzsweep import algorithms
 
 ESTIMATORS = sorted({each.estimator for each in algorithms.ALGORITHMS.values()})
+EXCEPTIONS = {"STC": {"check_clustering": "feeds negative values, ignoring the positive_only tag"}}
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_scikit_learns_checks(name):
-    check_estimator(getattr(algorithms, name)())
+    check_estimator(getattr(algorithms, name)(), expected_failed_checks=EXCEPTIONS.get(name))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_stc_needs_no_exception_once_it_may_shift_the_data():
+    check_estimator(algorithms.STC(shift=True))

@@ -1,0 +1,1 @@
+"""The methods with which Qian et al. 2017 compare KL-TFCM."""

@@ -1,0 +1,143 @@
+"""Self-taught clustering (Dai, Yang, Xue and Yu 2008)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
+from scipy.special import entr
+
+from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
+from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.lloyd import kmeans_labels
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, OptionalCount, RandomState
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.source import Sources
+
+
+def _information(joint: Array) -> float:
+    """The mutual information of the rows and columns of a distribution."""
+    return float(entr(joint.sum(axis=0)).sum() + entr(joint.sum(axis=1)).sum() - entr(joint).sum())
+
+
+def _joint(X: Array, least: float, name: str) -> Array:
+    counts = np.subtract(X, least, dtype=float, order="C")
+    if not counts.any():
+        raise ValueError(f"STC reads {name} as counts, but all are zero (n_samples={len(X)}).")
+    return np.asarray(counts / counts.sum())
+
+
+def _profiles(counts: Array) -> Array:
+    """Each row scaled to sum to 1, unless it is zero."""
+    totals = counts.sum(axis=1, keepdims=True)
+    return np.asarray(counts / np.where(totals > 0, totals, 1))
+
+
+def _log_profiles(counts: Array) -> Array:
+    return np.asarray(np.log(np.maximum(_profiles(counts), 1e-300)))
+
+
+def _merged(rows: Array, labels: Array, count: int) -> Array:
+    """The sum of each cluster's rows."""
+    members = csc_array((np.ones(len(rows)), labels, np.arange(len(rows) + 1)), (count, len(rows)))
+    return np.asarray(members @ rows)
+
+
+def _reassigned(scores: Array, labels: Array) -> Array:
+    """The best-scoring clusters. A tie keeps its label, and no cluster is left empty."""
+    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+    labels = np.where(scores[rows, best] > scores[rows, labels], best, labels)
+    while not (sizes := np.bincount(labels, minlength=scores.shape[1])).all():
+        labels[np.where(sizes[labels] > 1, scores[rows, labels], np.inf).argmin()] = sizes.argmin()
+    return labels
+
+
+class _Rows:
+    """One domain's distribution and the clustering of its rows."""
+
+    def __init__(self, joint: Array, n_clusters: int, weight: float, seed: int) -> None:
+        self.joint, self.weight = joint, weight
+        self.labels: Array = kmeans_labels(shared(_profiles, joint), n_clusters, seed)
+        self.sums = _merged(joint, self.labels, n_clusters)  # (K, D)
+
+    def loss(self, features: Array) -> float:
+        """The information lost by merging rows, and columns by the one-hot `features` (D, L)."""
+        return self.weight * (self.information - _information(self.sums @ features))
+
+    @cached_property
+    def information(self) -> float:
+        return shared(_information, self.joint)
+
+    def move(self, features: Array) -> bool:
+        """Reassign the rows; say whether any moved."""
+        logs = features @ _log_profiles(self.sums @ features).T
+        before, self.labels = self.labels, _reassigned(self.joint @ logs, self.labels)
+        self.sums = _merged(self.joint, self.labels, len(self.sums))
+        return not np.array_equal(before, self.labels)
+
+    def feature_scores(self, features: Array) -> Array:
+        return np.asarray(self.weight * self.sums.T @ _log_profiles((self.sums @ features).T).T)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class STC(Clusterer):
+    """Co-clusters target and source, as distributions, around one clustering of the features.
+
+    Minimises the mutual information that the target loses, plus `lam` times the source's loss.
+    All transfer passes through the `n_feature_clusters` (by default half the features, from 2 to
+    32), so with one for each feature there is none. Negative values are refused unless `shift`
+    is set, which subtracts the least from both domains. `feature_labels_` is (D,).
+    """
+
+    lam: NonNegative = 1.0
+    n_feature_clusters: OptionalCount = None
+    shift: Flag = False
+    max_iter: Count = 100
+    random_state: RandomState = None
+
+    @property
+    def needs(self) -> Needs:
+        least = max(2, self.n_feature_clusters or 0)
+        return Needs(source="data", non_negative=not self.shift, min_features=least)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = not self.shift
+        return tags
+
+    def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
+        """Cluster the rows of X; without a source this is information-theoretic co-clustering."""
+        X = self._samples(X)
+        domain = source_domain(source, X, self.n_clusters, self.needs)
+        least = float(min(0, X.min(), domain.X.min() if domain else 0))
+        if least < 0 and not self.shift:
+            raise ValueError("Negative values in data passed to STC: set shift=True to lift them.")
+        check_features(X, self.needs.min_features, "STC")
+        count = self.n_feature_clusters or min(32, max(2, -(-X.shape[1] // 2)))
+        self.note_ = "no transfer: each feature is a cluster" if count == X.shape[1] else ""
+
+        seed = draw_seed(self.random_state)
+        domains = [_Rows(shared(_joint, X, least, "X"), self.n_clusters, 1.0, seed)]
+        if domain:
+            joint = shared(_joint, domain.X, least, "the source")
+            domains.append(_Rows(joint, domain.n_clusters, self.lam, seed))
+        columns = np.vstack([each.weight * each.sums for each in domains]).T
+        labels: Array = kmeans_labels(_profiles(columns), count, seed)
+
+        objectives: list[float] = []
+        moved = True
+        while moved and len(objectives) < self.max_iter:
+            features = np.eye(count)[labels]
+            objectives.append(sum(each.loss(features) for each in domains))
+            moves = [each.move(features) for each in domains]
+            scores = np.sum([each.feature_scores(features) for each in domains], axis=0)
+            before, labels = labels, _reassigned(scores, labels)
+            moved = any(moves) or not np.array_equal(before, labels)
+
+        self.labels_, self.feature_labels_ = domains[0].labels, labels
+        self.objective_history_, self.n_iter_ = np.array(objectives), len(objectives)
+        return self

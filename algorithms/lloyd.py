@@ -1,0 +1,51 @@
+"""k-means on the shared loop, the start of most other methods; scikit-learn's outlasts them."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.cmeans import Init, first_centres
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.weightings import Nearest
+from fuzzsweep.algorithms.loop import Centres, Descent, WeightedSums, alternate
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.tiles import Tiles
+
+
+def nearest(tiles: Tiles, centres: Centres) -> tuple[Array, NDArray[np.int32]]:
+    """Squared distances (N, K) to the centres, and the nearest (N,)."""
+    return tiles.partition(Nearest(), centres)
+
+
+def _step(tiles: Tiles, centres: Centres) -> WeightedSums:
+    """The centre of an empty cluster moves to the worst-fitted sample."""
+    sums = tiles.weighted_sums(Nearest(), centres)
+    if not sums.weights.all():
+        misfits = nearest(tiles, centres)[0].min(axis=1)
+        if misfits.any():
+            empty = sums.weights.argmin()
+            sums.points[empty], sums.weights[empty] = tiles.rows()[misfits.argmax()], 1
+    return sums
+
+
+def _still(objectives: list[float], before: Centres, after: Centres) -> bool:
+    return np.array_equal(before, after)
+
+
+def _lloyd(tiles: Tiles, start: Centres, max_iter: int) -> Descent:
+    return alternate(partial(_step, tiles), start, max_iter, _still)
+
+
+def kmeans(
+    tiles: Tiles, n_clusters: int, seed: int, init: Init = "k-means++", max_iter: int = 300
+) -> Descent:
+    """Lloyd's iteration from one start, until no label changes."""
+    return shared(_lloyd, tiles, first_centres(tiles, n_clusters, init, 1.0, seed), max_iter)
+
+
+def kmeans_labels(X: Array, n_clusters: int, seed: int, n_init: int = 1) -> NDArray[np.int32]:
+    """The partition of the rows of X with the least inertia among `n_init` runs."""
+    tiles = shared(Tiles.of, X)
+    runs = (kmeans(tiles, n_clusters, seed * n_init + run) for run in range(n_init))
+    return nearest(tiles, min(runs, key=lambda run: run.objectives[-1]).centres)[1]

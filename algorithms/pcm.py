@@ -1,0 +1,59 @@
+"""Possibilistic c-means (Krishnapuram and Keller 1993)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzsweep.algorithms.cmeans import CMeans, Init, descend, first_centres
+from fuzzsweep.algorithms.fcm import FCM, fuzzifier
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, Weighting
+from fuzzsweep.algorithms.lloyd import nearest
+from fuzzsweep.algorithms.loop import Centres
+from fuzzsweep.algorithms.parameters import Fuzzifier, Positive
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.tiles import Tiles
+from fuzzsweep.algorithms.transfer import Transfer
+
+
+def spreads(tiles: Tiles, centres: Centres, m: float) -> Array:
+    """Each FCM cluster's mean squared distance (K,), weighted by u**m; always above zero."""
+    tiny = np.finfo(tiles.values.dtype).tiny
+    memberships = np.maximum(tiles.partition(Fuzzy(m), centres)[0], tiny)
+    weights = (memberships / memberships.max(axis=0)) ** m
+    scatter = (weights * nearest(tiles, centres)[0]).sum(axis=0, dtype=float)
+    return np.asarray(
+        np.maximum(scatter / weights.sum(axis=0, dtype=float), 1e-12 * tiles.variance or 1.0)
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PCM(CMeans):
+    """Minimises the sum of u**m |x - v|**2 + eta (1 - u)**m; memberships need not sum to 1.
+
+    A named `init` seeds FCM, whose centres are the start. `eta_` (K,) is `kappa` times the
+    clusters' `spreads` there, and stays fixed. `m` and `m_` are as in `FCM`.
+    """
+
+    m: Fuzzifier = None
+    kappa: Positive = 1.0
+
+    def _prepare(
+        self, tiles: Tiles, n_clusters: int, init: Init, seed: int
+    ) -> tuple[Weighting, Centres]:
+        self.m_ = fuzzifier(self.m, tiles)
+        start = first_centres(tiles, n_clusters, init, self.m_, seed)
+        if isinstance(init, str):
+            converged = FCM(init=init)._converged(tiles)
+            start = shared(descend, tiles, Fuzzy(self.m_), start, FCM.max_iter, converged).centres
+        self.eta_ = float(self.kappa) * shared(spreads, tiles, start, self.m_)
+        return Possibilistic(self.m_, self.eta_.tobytes()), start
+
+    def _shares(self, tiles: Tiles) -> Array:
+        # Centres that coincide keep different memberships, since each has its own eta.
+        return tiles.partition(Fuzzy(2.0), self._model[2])[0]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KLTPCM(Transfer, PCM):
+    """`PCM` with the three stages of `Transfer`."""
