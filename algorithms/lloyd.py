@@ -1,4 +1,4 @@
-"""k-means on the shared loop, the start of most other methods; scikit-learn's outlasts them."""
+"""k-means on the shared loop: it starts most other methods, which can then share its tiles."""
 
 from functools import partial
 
@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms.cmeans import Init, first_centres
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
-from fuzzsweep.algorithms.loop import Centres, Descent, WeightedSums, alternate
+from fuzzsweep.algorithms.loop import (
+    Centres,
+    Converged,
+    Descent,
+    ObjectiveSettled,
+    WeightedSums,
+    alternate,
+)
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.tiles import Tiles
 
@@ -29,19 +36,18 @@ def _step(tiles: Tiles, centres: Centres) -> WeightedSums:
     return sums
 
 
-def _still(objectives: list[float], before: Centres, after: Centres) -> bool:
+def no_change(objectives: list[float], before: Centres, after: Centres) -> bool:
     return np.array_equal(before, after)
 
 
-def _lloyd(tiles: Tiles, start: Centres, max_iter: int) -> Descent:
-    return alternate(partial(_step, tiles), start, max_iter, _still)
+def lloyd(tiles: Tiles, start: Centres, max_iter: int, converged: Converged) -> Descent:
+    return alternate(partial(_step, tiles), start, max_iter, converged)
 
 
-def kmeans(
-    tiles: Tiles, n_clusters: int, seed: int, init: Init = "k-means++", max_iter: int = 300
-) -> Descent:
-    """Lloyd's iteration from one start, until no label changes."""
-    return shared(_lloyd, tiles, first_centres(tiles, n_clusters, init, 1.0, seed), max_iter)
+def kmeans(tiles: Tiles, n_clusters: int, seed: int, init: Init = "k-means++") -> Descent:
+    """One run, as a start for another method: it does not wait for the last few labels."""
+    start = first_centres(tiles, n_clusters, init, 1.0, seed)
+    return shared(lloyd, tiles, start, 300, ObjectiveSettled(1e-6))
 
 
 def kmeans_labels(X: Array, n_clusters: int, seed: int, n_init: int = 1) -> NDArray[np.int32]:

@@ -7,8 +7,7 @@ import numpy as np
 from fuzzsweep.algorithms.cmeans import CMeans, Init, descend, first_centres
 from fuzzsweep.algorithms.fcm import FCM, fuzzifier
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, Weighting
-from fuzzsweep.algorithms.lloyd import nearest
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, FuzzyScatter, Possibilistic, Weighting
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import Fuzzifier, Positive
 from fuzzsweep.algorithms.sharing import shared
@@ -18,13 +17,11 @@ from fuzzsweep.algorithms.transfer import Transfer
 
 def spreads(tiles: Tiles, centres: Centres, m: float) -> Array:
     """Each FCM cluster's mean squared distance (K,), weighted by u**m; always above zero."""
-    tiny = np.finfo(tiles.values.dtype).tiny
-    memberships = np.maximum(tiles.partition(Fuzzy(m), centres)[0], tiny)
-    weights = (memberships / memberships.max(axis=0)) ** m
-    scatter = (weights * nearest(tiles, centres)[0]).sum(axis=0, dtype=float)
-    return np.asarray(
-        np.maximum(scatter / weights.sum(axis=0, dtype=float), 1e-12 * tiles.variance or 1.0)
+    scatter, sizes = (
+        tiles.weighted_sums(each(m), centres).weights for each in (FuzzyScatter, Fuzzy)
     )
+    means = scatter / np.where(sizes > 0, sizes, 1)
+    return np.asarray(np.maximum(means, 1e-12 * tiles.variance or 1.0))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -6,9 +6,9 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
-from fuzzsweep.algorithms.cmeans import Init
+from fuzzsweep.algorithms.cmeans import Init, first_centres
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
-from fuzzsweep.algorithms.lloyd import kmeans, nearest
+from fuzzsweep.algorithms.lloyd import lloyd, nearest, no_change
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, RandomState
 from fuzzsweep.algorithms.sharing import shared
@@ -36,10 +36,8 @@ class CombKM(Clusterer):
         X = self._samples(X)
         domain = source_domain(source, X, self.n_clusters, self.needs)
         tiles = shared(Tiles.of, stacked(X, domain.X) if domain else X)
-        seed = draw_seed(self.random_state)
-        centres, self.objective_history_ = kmeans(
-            tiles, self.n_clusters, seed, self.init, self.max_iter
-        )
+        start = first_centres(tiles, self.n_clusters, self.init, 1.0, draw_seed(self.random_state))
+        centres, self.objective_history_ = lloyd(tiles, start, self.max_iter, no_change)
         self.labels_ = nearest(tiles, centres)[1][: len(X)]
         self.cluster_centers_ = (centres + tiles.origin).astype(X.dtype)
         self.n_iter_ = len(self.objective_history_)

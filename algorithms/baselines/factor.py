@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fuzzsweep.algorithms.kernels.factors import multiply
-from fuzzsweep.algorithms.kernels.lanes import Array, aligned_zeros
+from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, uncentred
+from fuzzsweep.algorithms.kernels.baselines import multiply
+from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.tiles import Tiles
 
 
 def softened(labels: Array, count: int) -> Array:
@@ -20,24 +20,15 @@ def inverse(grams: Array) -> Array:
     return np.asarray(vectors / values[..., None, :] @ vectors.mT)
 
 
-def _uncentred(X: Array) -> Tiles:
-    return Tiles.of(X.astype(float), np.zeros(X.shape[1]))
-
-
 class Factor:
     """F (N, K) for the samples X, with F'X as `cross` (K, D) and F'F as `gram` (K, K)."""
 
     def __init__(self, X: Array, start: Array) -> None:
-        self._tiles = shared(_uncentred, X)
-        self._tiled = self._in_tiles(start)
+        self._tiles = shared(uncentred, X)
+        self._tiled = in_lanes(start.T, self._tiles)
         self._lower = np.tri(start.shape[1], k=-1)
-        self.values = self._tiled.reshape(start.shape[1], -1).T[: len(X)]
+        self.values = by_sample(self._tiled, self._tiles).T
         self.cross, self.gram = start.T @ X, start.T @ start
-
-    def _in_tiles(self, columns: Array) -> Array:
-        tiled = aligned_zeros((columns.shape[1], *self._tiles.mass.shape), self._tiles.mass)
-        tiled.reshape(len(tiled), -1)[:, : len(columns)] = columns.T
-        return tiled
 
     def update(
         self, basis: Array, overlaps: Array, graph: tuple[Array, Array] | None = None
@@ -49,7 +40,7 @@ class Factor:
         clusters, features = basis.shape
         pull, push = self._tiled[:0], self._tiled[0]
         if graph:
-            pull, push = self._in_tiles(graph[0]), self._in_tiles(graph[1][:, None])[0]
+            pull, push = (in_lanes(each.T, self._tiles) for each in graph)
         sums = np.empty((self._tiles.blocks, clusters, features + clusters))
         self._tiles.run(multiply, clusters, self._tiled, basis, overlaps, pull, push, sums)
         total = np.add.reduce(sums)

@@ -5,11 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import logsumexp, softmax
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
+from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, still, uncentred
 from fuzzsweep.algorithms.cmeans import first_centres
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.fcm import fuzzifier
+from fuzzsweep.algorithms.kernels.baselines import supervise
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
@@ -30,29 +33,32 @@ class Rules(NamedTuple):
     priors: Array  # (R,)
     classes: Array  # (R, C)
 
-    def log_scores(self, powers: Array) -> Array:
-        """The log of prior × density, (R, N), from `powers_of` the samples."""
-        centres, variances = self.centres, self.variances
+    @classmethod
+    def of(cls, sums: Array, floor: Array, n_samples: int) -> "Rules":
+        """From the sums (R, 2 D + C) of u**m times x, x**2 and the one-hot class."""
+        firsts, seconds, counts = np.hsplit(sums, [len(floor), 2 * len(floor)])
+        counts = np.where(counts.any(axis=1, keepdims=True), counts, _TINY)
+        sizes = counts.sum(axis=1, keepdims=True)
+        variances = np.maximum(seconds / sizes - (firsts / sizes) ** 2, floor)
+        return cls(firsts / sizes, variances, sizes[:, 0] / n_samples, counts / sizes)
+
+    def slopes(self, classes: Array) -> Array:
+        """The coefficients of log(prior × density × `classes`) on the terms that `of` sums."""
+        centres, variances, priors, _ = self
         constants = (np.log(2 * np.pi * variances) + centres**2 / variances).sum(axis=1)
-        slopes = np.c_[centres / variances, -0.5 / variances, np.log(self.priors) - constants / 2]
-        return np.asarray(slopes @ powers)
+        logs = np.log(classes, out=np.full_like(classes, _NEVER), where=classes > 0)
+        offsets = logs + (np.log(priors) - constants / 2)[:, None]
+        return np.hstack([centres / variances, -0.5 / variances, offsets])
+
+    def log_scores(self, X: Array) -> Array:
+        """The log of prior × density, (R, N)."""
+        return np.asarray(
+            self.slopes(np.ones((len(self.priors), 1))) @ _terms(X, np.ones(len(X))).T
+        )
 
 
-def powers_of(X: Array) -> Array:
-    """x, x**2 and 1 for each sample, (2 D + 1, N): both halves of a pass are linear in these."""
-    return np.ascontiguousarray(np.vstack([X.T, X.T**2, np.ones(len(X))]))
-
-
-def _softmax(scores: Array) -> tuple[Array, Array]:
-    """Over the first axis, with the logarithm of the denominator."""
-    largest = scores.max(axis=0)
-    shares = scores - largest
-    present = shares > -100  # the rest cannot change a sum, and underflow is slow
-    np.exp(np.maximum(shares, -100, out=shares), out=shares)
-    shares *= present
-    totals = shares.sum(axis=0)
-    shares /= totals
-    return shares, largest + np.log(totals)
+def _terms(X: Array, one_hot: Array) -> Array:
+    return np.column_stack([X, X**2, one_hot])
 
 
 class Training(NamedTuple):
@@ -63,34 +69,36 @@ class Training(NamedTuple):
 
 
 def train(
-    powers: Array,
-    classes: NDArray[np.intp],
-    memberships: Array,
-    m: float,
-    max_iter: int,
-    tol: float,
+    X: Array, classes: NDArray[np.intp], starts: list[Array], m: float, max_iter: int, tol: float
 ) -> Training:
-    """Alternate rules and memberships (R, N), until none of these moves by `tol`."""
-    features = len(powers) // 2
-    spread = powers[:features].var(axis=1)
+    """Alternate rules and memberships (R, N) from each start, and keep the likeliest end."""
+    tiles, terms = uncentred(X), _terms(X, np.eye(classes.max() + 1)[classes])
+    labels, spread = in_lanes(classes, tiles, padding=-1), X.var(axis=0)
     floor = 1e-6 * np.where(spread > 0, spread, spread.max() or 1.0)
-    n_iter, moved = 0, np.inf
-    while n_iter < max_iter and moved >= tol:
-        weights = np.power(memberships, m, out=np.zeros_like(memberships), where=memberships > 0)
-        sums = weights @ powers.T
-        sizes = np.maximum(sums[:, -1:], _TINY)
-        centres, squares = np.hsplit(sums[:, :-1] / sizes, 2)
-        shares = np.array([np.bincount(classes, row) for row in weights]) + (sizes == _TINY)
-        shares /= shares.sum(axis=1, keepdims=True)
-        rules = Rules(
-            centres, np.maximum(squares - centres**2, floor), sizes[:, 0] / len(classes), shares
-        )
 
-        log_shares = np.log(shares, out=np.full_like(shares, _NEVER), where=shares > 0)
-        scores = rules.log_scores(powers) + log_shares.take(classes, axis=1)
-        before, memberships = memberships, _softmax(scores / (m - 1))[0]
-        n_iter, moved = n_iter + 1, np.abs(memberships - before).max()
-    return Training(rules, memberships, float(_softmax(scores)[1].sum()), n_iter)
+    def run(start: Array) -> Training:
+        memberships, total = in_lanes(start, tiles), start**m @ terms
+        sums, moved = np.empty((tiles.blocks, *total.shape)), np.full(tiles.blocks, np.inf)
+        n_iter = 0
+        while n_iter < max_iter and not still(moved.sum(), tiles):
+            rules = Rules.of(total, floor, len(X))
+            slopes = rules.slopes(rules.classes)
+            tiles.run(
+                supervise,
+                len(start),
+                labels,
+                slopes,
+                float(m),
+                float(tol),
+                memberships,
+                sums,
+                moved,
+            )
+            n_iter, total = n_iter + 1, sums.sum(axis=0)
+        likelihood = logsumexp(slopes @ terms.T, axis=0).sum()
+        return Training(rules, by_sample(memberships, tiles), likelihood, n_iter)
+
+    return max(map(run, starts), key=lambda training: training.likelihood)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -126,22 +134,16 @@ class SFCM(Clusterer):
         else:
             known, self.classes_, classes = X, np.arange(self.n_clusters), np.zeros(len(X), np.intp)
         tiles = shared(Tiles.of, known)
-        powers = powers_of(known - tiles.origin)
         self.m_, seed = fuzzifier(self.m, tiles), draw_seed(self.random_state)
-
-        def training(run: int) -> Training:
-            centres = first_centres(
-                tiles, len(self.classes_), "k-means++", self.m_, seed * self.n_init + run
-            )
-            memberships = tiles.partition(Fuzzy(self.m_), centres)[0].T.astype(float)
-            return train(powers, classes, memberships, self.m_, self.max_iter, self.tol)
-
-        rules, _, _, self.n_iter_ = max(
-            map(training, range(self.n_init)), key=lambda t: t.likelihood
+        seeds = range(seed * self.n_init, (seed + 1) * self.n_init)
+        centres = (first_centres(tiles, len(self.classes_), "k-means++", self.m_, s) for s in seeds)
+        starts = [tiles.partition(Fuzzy(self.m_), each)[0].T.astype(float) for each in centres]
+        rules, _, _, self.n_iter_ = train(
+            known - tiles.origin, classes, starts, self.m_, self.max_iter, self.tol
         )
         if not domain:
             rules = rules._replace(classes=np.eye(self.n_clusters))
-        probabilities = _softmax(rules.log_scores(powers_of(X - tiles.origin)))[0].T @ rules.classes
+        probabilities = softmax(rules.log_scores(X - tiles.origin), axis=0).T @ rules.classes
         self.membership_, self.labels_ = probabilities.astype(X.dtype), probabilities.argmax(axis=1)
         self.rules_ = rules._replace(centres=rules.centres + tiles.origin)
         return self

@@ -1,16 +1,16 @@
 """Self-taught clustering (Dai, Yang, Xue and Yu 2008)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csc_array
 from scipy.special import entr
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
+from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, still, uncentred
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.kernels.baselines import reassign
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.lloyd import kmeans_labels
 from fuzzsweep.algorithms.needs import Needs
@@ -41,12 +41,6 @@ def _log_profiles(counts: Array) -> Array:
     return np.asarray(np.log(np.maximum(_profiles(counts), 1e-300)))
 
 
-def _merged(rows: Array, labels: Array, count: int) -> Array:
-    """The sum of each cluster's rows."""
-    members = csc_array((np.ones(len(rows)), labels, np.arange(len(rows) + 1)), (count, len(rows)))
-    return np.asarray(members @ rows)
-
-
 def _reassigned(scores: Array, labels: Array) -> Array:
     """The best-scoring clusters. A tie keeps its label, and no cluster is left empty."""
     rows, best = np.arange(len(scores)), scores.argmax(axis=1)
@@ -61,23 +55,27 @@ class _Rows:
 
     def __init__(self, joint: Array, n_clusters: int, weight: float, seed: int) -> None:
         self.joint, self.weight = joint, weight
-        self.labels: Array = kmeans_labels(shared(_profiles, joint), n_clusters, seed)
-        self.sums = _merged(joint, self.labels, n_clusters)  # (K, D)
+        self.tiles, self.information = shared(uncentred, joint), shared(_information, joint)
+        self._assign(kmeans_labels(shared(_profiles, joint), n_clusters, seed), n_clusters)
+
+    def _assign(self, labels: Array, n_clusters: int) -> None:
+        self._lanes = in_lanes(labels, self.tiles, padding=-1)
+        self.labels = by_sample(self._lanes, self.tiles)
+        self.sums = np.eye(n_clusters)[labels].T @ self.joint  # (K, D)
 
     def loss(self, features: Array) -> float:
         """The information lost by merging rows, and columns by the one-hot `features` (D, L)."""
         return self.weight * (self.information - _information(self.sums @ features))
 
-    @cached_property
-    def information(self) -> float:
-        return shared(_information, self.joint)
-
     def move(self, features: Array) -> bool:
-        """Reassign the rows; say whether any moved."""
-        logs = features @ _log_profiles(self.sums @ features).T
-        before, self.labels = self.labels, _reassigned(self.joint @ logs, self.labels)
-        self.sums = _merged(self.joint, self.labels, len(self.sums))
-        return not np.array_equal(before, self.labels)
+        """Reassign the rows; say whether they are still on the move."""
+        logs, before = _log_profiles(self.sums @ features) @ features.T, self.labels.copy()
+        sums = np.empty((self.tiles.blocks, len(logs), len(features) + 1))
+        self.tiles.run(reassign, len(logs), logs, self._lanes, sums)
+        self.sums, sizes = np.hsplit(sums.sum(axis=0), [-1])
+        if not sizes.all():
+            self._assign(_reassigned(self.joint @ logs.T, before.astype(int)), len(logs))
+        return not still((before != self.labels).sum(), self.tiles)
 
     def feature_scores(self, features: Array) -> Array:
         return np.asarray(self.weight * self.sums.T @ _log_profiles((self.sums @ features).T).T)
@@ -138,6 +136,6 @@ class STC(Clusterer):
             before, labels = labels, _reassigned(scores, labels)
             moved = any(moves) or not np.array_equal(before, labels)
 
-        self.labels_, self.feature_labels_ = domains[0].labels, labels
+        self.labels_, self.feature_labels_ = domains[0].labels.astype(np.int32), labels
         self.objective_history_, self.n_iter_ = np.array(objectives), len(objectives)
         return self

@@ -87,6 +87,18 @@ class Fuzzy(NamedTuple):
         return least * damping
 
 
+class FuzzyScatter(NamedTuple):
+    """Weights u**m × cost of FCM's u. They are u times the sample's share of the objective."""
+
+    m: float
+
+    def weigh(self, costs: Array, memberships: bool) -> Lanes:
+        objective = weigh(Fuzzy(self.m), costs, True)
+        for k in range(len(costs)):
+            store(costs, k, load(costs, k) * objective)
+        return objective
+
+
 class Nearest(NamedTuple):
     """k-means: the cheapest centre takes all the weight, the lowest if several tie.
 

@@ -12,7 +12,7 @@ from sklearn.metrics import mutual_info_score
 from sklearn.naive_bayes import GaussianNB
 
 from fuzzsweep.algorithms import CKM, SFCM, STC, CombKM, Source
-from fuzzsweep.algorithms.baselines.sfcm import powers_of, train
+from fuzzsweep.algorithms.baselines.sfcm import train
 
 pytestmark = pytest.mark.filterwarnings("ignore:No source")
 
@@ -90,11 +90,11 @@ def test_ckm_escapes_a_dead_end_in_another_order():
 @pytest.mark.parametrize("m", [29 / 27, 2, 3.5])
 def test_sfcm_at_the_classes_is_naive_bayes(m):
     classes = np.eye(4)[TRUTH].T
-    rules, after, _, passes = train(powers_of(OTHER), TRUTH, classes, m, 10, 1e-4)
+    rules, after, _, passes = train(OTHER, TRUTH, [classes], m, 10, 1e-4)
     np.testing.assert_array_equal(after, classes)
     assert passes == 1
     peer = GaussianNB(var_smoothing=0).fit(OTHER, TRUTH)
-    np.testing.assert_allclose(rules.log_scores(powers_of(X)).T, peer.predict_joint_log_proba(X))
+    np.testing.assert_allclose(rules.log_scores(X).T, peer.predict_joint_log_proba(X))
 
 
 def test_sfcm_trains_by_its_equations():
@@ -107,7 +107,7 @@ def test_sfcm_trains_by_its_equations():
         Q = w @ np.eye(4)[TRUTH] / n
         g = np.log(n / len(X)) + norm.logpdf(X, v[:, None], np.sqrt(s)[:, None]).sum(axis=2)
         u = softmax((g + np.log(Q[:, TRUTH])) / 0.5, axis=0)
-    ours = train(powers_of(X), TRUTH, start, 1.5, 4, 0)
+    ours = train(X, TRUTH, [start], 1.5, 4, 0)
     np.testing.assert_allclose(ours.memberships, u, atol=1e-10)
     assert ours.likelihood == pytest.approx(np.log((np.exp(g) * Q[:, TRUTH]).sum(axis=0)).sum())
 
