@@ -40,6 +40,8 @@ ALGORITHMS = {
     "drcc": BuiltIn("baselines.drcc", "DRCC", "Dual regularised co-clustering"),
     "ckm": BuiltIn("baselines.ckm", "CKM", "k-means constrained by labelled source samples"),
     "sfcm": BuiltIn("baselines.sfcm", "SFCM", "Supervised fuzzy clustering, trained on the source"),
+    "kmeans": BuiltIn("classic", "KMeans", "scikit-learn's k-means"),
+    "gmm": BuiltIn("classic", "GaussianMixture", "scikit-learn's Gaussian mixture"),
 }
 
 _MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}

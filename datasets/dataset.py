@@ -101,7 +101,8 @@ class Dataset(CaseSettings):
             raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from error
         return pattern
 
-    def _group_of(self, name: str) -> str:
+    def group_of(self, case: Any) -> str:
+        name: str = case.name
         if self.group is None:
             return name
         match = re.search(self.group, name)
@@ -138,4 +139,4 @@ class Dataset(CaseSettings):
                 sources = tuple(self._source(each, seed) for each in settings.source)
                 read = available[settings.name](settings)
             recipe = partial(assemble, read, settings.clusters, sources)
-            yield NamedCase(settings.name, self._group_of(settings.name), recipe, settings, where)
+            yield NamedCase(settings.name, self.group_of(settings), recipe, settings, where)

@@ -80,6 +80,10 @@ class Mosaics(MosaicCase, Dataset):
             return settings.model_copy(update={"clusters": k})
         return settings
 
+    def group_of(self, case: Any) -> str:
+        """Two cases of one picture must not choose parameters for each other."""
+        return super().group_of(case) if self.group else case.draw or case.name
+
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
         names = [case.name for case in self.cases] if self.cases else self._numbered()
         return dict.fromkeys(names, partial(self._target, seed))

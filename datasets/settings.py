@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
+import numpy as np
 import platformdirs
 from pydantic import (
     AfterValidator,
@@ -98,7 +99,7 @@ def _file_or_array(value: Any, info: ValidationInfo) -> Any:
 
 
 def listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
 
 
 def _not_boolean(value: Any) -> Any:

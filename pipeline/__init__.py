@@ -1,0 +1,1 @@
+"""Doing it: `results`, then `execute`, then `report`, with the commands on top."""

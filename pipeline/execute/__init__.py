@@ -1,0 +1,1 @@
+"""Plans a sweep and computes the fits that its run lacks."""

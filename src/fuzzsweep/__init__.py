@@ -1,1 +1,36 @@
-"""Fast, resumable comparisons."""
+"""Fast, resumable comparisons of fuzzy clustering and segmentation methods.
+
+Each name is imported on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fuzzsweep.algorithms.metrics import score
+    from fuzzsweep.pipeline.results.ranking import topsis
+    from fuzzsweep.pipeline.results.results import Results, load
+    from fuzzsweep.pipeline.run import run
+
+__all__ = ["Results", "load", "run", "score", "topsis"]
+_MODULES = {
+    "Results": "pipeline.results.results",
+    "load": "pipeline.results.results",
+    "run": "pipeline.run",
+    "score": "algorithms.metrics",
+    "topsis": "pipeline.results.ranking",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name == "algorithms":
+        return import_module(f"{__name__}.algorithms")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

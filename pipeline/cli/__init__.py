@@ -1,0 +1,38 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from fuzzsweep.pipeline.cli import running, starting
+
+app = typer.Typer(
+    help="Fast, resumable comparisons of fuzzy clustering and segmentation methods.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(running.run)
+app.command()(running.plan)
+app.command()(running.status)
+app.command("list")(starting.list_built_in)
+app.command()(starting.init)
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    print(f"fuzzsweep: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="fuzzsweep")
+    except ValueError as error:
+        _stop(2, str(error))
+    except OSError as error:
+        _stop(3, f"{error}. Finished work is kept: put that right, and run the same command again.")

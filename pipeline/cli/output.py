@@ -1,0 +1,77 @@
+"""What the commands print."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from fuzzsweep.pipeline.results.results import Results
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
+_MOST_PROBLEMS = 10
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, allow_nan=False))
+
+
+def print_columns(rows: Iterable[Sequence[object]]) -> None:
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def problems(results: "Results") -> list[dict[str, Any]]:
+    """Failed, skipped and collapsed fits, counted by algorithm and cause."""
+    rows = results.rows
+    fits = rows.frame((rows.failed | rows.skipped | rows.collapsed).nonzero()[0])
+    fits["status"] = fits["status"].mask(fits["collapsed"], "collapsed")
+    fits["cause"] = fits["note"].str.rsplit("\n", n=1).str[-1].mask(fits["collapsed"], "")
+    counts = fits.groupby(["status", "algorithm", "cause"]).size().rename("fits").reset_index()
+    records: list[dict[str, Any]] = counts.to_dict("records")
+    return sorted(records, key=lambda each: each["status"] != "failed")
+
+
+def print_problems(results: "Results") -> None:
+    found = problems(results)
+    for each in found[:_MOST_PROBLEMS]:
+        cause = f": {each['cause']}" if each["cause"] else ""
+        print(f"  {each['fits']:,} {each['status']} in {each['algorithm']}{cause}")
+    if len(found) > _MOST_PROBLEMS:
+        print(f"  and {len(found) - _MOST_PROBLEMS:,} more kinds: see the report")
+    if results.rows.failed.any():
+        print("The column `note` of `fits` has the tracebacks; --retry-failed tries those again.")
+
+
+def print_ranking(results: "Results") -> None:
+    from fuzzsweep.pipeline.results.ranking import topsis
+
+    measure = results.measure()
+    if not results.has_truth:
+        print("\nWithout a truth there is no winner: indices mislead across methods. Their means:")
+        means = [results.overall(each.name) for each in results.manifest.metrics]
+        header = ["", *(each.name for each in results.manifest.metrics)]
+        print_columns([header, *([a, *(f"{m[a]:.4g}" for m in means)] for a in results.algorithms)])
+        print("Agreement between methods (NMI):")
+        agreement = results.agreement().map("{:.3f}".format)
+        print_columns([["", *agreement.columns], *agreement.itertuples()])
+    for table, caveat in results.comparable() if results.has_truth else ():
+        ranking = topsis(table.T, "none", cost=table.index if measure.lower_is_better else ())
+        means = results.overall(table=table)
+        print(
+            f"\nTOPSIS on {measure.name} over {len(table)} cases, no normalisation. {caveat}".strip(
+                " "
+            )
+        )
+        lines = [
+            [i, a, f"{s:.4f}", f"{means[a]:.4f}"] for i, (a, s) in enumerate(ranking.items(), 1)
+        ]
+        print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
+    if results.selection:
+        print(f"Parameters are {results.selection}.")
+    if results.manifest.select == "oracle" and len(optimism := results.optimism()):
+        print(f"Mean {measure.name} beside that of parameters {optimism.attrs['selection']}:")
+        print_columns([["", *optimism.columns], *optimism.map("{:.4f}".format).itertuples()])

@@ -1,0 +1,114 @@
+"""`run`, `plan` and `status`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fuzzsweep.pipeline.cli.output import (
+    AsJson,
+    print_json,
+    print_problems,
+    print_ranking,
+    problems,
+)
+
+SweepArgument = Annotated[
+    str, typer.Argument(help="A sweep file, or a name from `fuzzsweep list`.")
+]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run's folder.  [default: runs/NAME]")
+]
+
+
+def run(
+    sweep: SweepArgument,
+    out: Out = None,
+    cluster: Annotated[Path | None, typer.Option(metavar="FILE", help="A cluster.yaml.")] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="0 runs in this process.  [default: all cores]"),
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try failed fits again.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a sweep, or resume it, and print the ranking."""
+    from fuzzsweep.pipeline.run import run
+
+    try:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # the user's code may print
+            results = run(sweep, out, cluster=cluster, workers=workers, retry_failed=retry_failed)
+    except KeyboardInterrupt:
+        print("\nStopped. Finished fits are kept: the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    counts = results.counts
+    if as_json:
+        print_json(counts | {"folder": str(results.folder)})
+    else:
+        print(f"{results.manifest.name}: " + ", ".join(f"{n:,} {how}" for how, n in counts.items()))
+        print_problems(results)
+        print(f"The report and the tables are in {results.folder}")
+        print_ranking(results)
+    raise typer.Exit(1 if counts["failed"] else 0)
+
+
+def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None:
+    """Check a sweep, count its fits and estimate time and disk, without fitting."""
+    from fuzzsweep.pipeline.execute.forecast import forecast
+    from fuzzsweep.pipeline.execute.plan import Plan
+    from fuzzsweep.pipeline.execute.progress import duration
+
+    with redirect_stdout(sys.stderr):
+        planned = Plan(sweep, out)
+        ahead = forecast(planned)
+    if as_json:
+        print_json(asdict(ahead))
+        return
+    bound = "at most " if ahead.todo and planned.studies else ""
+    print(f"{planned.sweep.name}: {bound}{ahead.fits:,} fits in {planned.out}")
+    done = f"{ahead.done:,} done" + (f" ({ahead.failed:,} failed)" if ahead.failed else "")
+    print(f"  {done}, {ahead.skipped:,} skipped, {ahead.todo:,} to do")
+    for reason, count in ahead.skips.items():
+        print(f"  {count:,} skipped in {reason}")
+    for change in ahead.changes:
+        print(f"  {change}")
+    if ahead.todo:
+        basis = (
+            "from this run's timings" if ahead.timed else "a rough guess until some fits have run"
+        )
+        print(f"  About {duration(ahead.seconds)} on one worker: {basis}")
+        print(f"  About {ahead.disk_bytes / 1e6:,.1f} MB of disk")
+
+
+def status(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show a run's progress and failures, also while it is going."""
+    from fuzzsweep.pipeline.results.folder import is_running
+    from fuzzsweep.pipeline.results.results import Results
+
+    results = Results(folder)
+    rows, stopped = results.rows, "stopped" if results.partial else "finished"
+    state = "running" if is_running(folder) else stopped
+    masks = {"ok": rows.ok, "failed": rows.failed, "skipped": rows.skipped, "todo": rows.pending}
+    counts, fits = {name: int(mask.sum()) for name, mask in masks.items()}, len(rows.ok)
+    done = counts["ok"] + counts["failed"]
+    if as_json:
+        print_json(
+            {"state": state, "fits": fits, "done": done, **counts, "problems": problems(results)}
+        )
+        return
+    print(f"{results.manifest.name}: {state}, {fits - counts['todo']:,} of {fits:,} fits")
+    print(
+        "  "
+        + ", ".join(f"{count:,} {name.replace('todo', 'to do')}" for name, count in counts.items())
+    )
+    if studies := results.manifest.studies:
+        print(f"  {sum(s.best is not None for s in studies):,} of {len(studies):,} searches ended")
+    print_problems(results)

@@ -1,0 +1,142 @@
+"""A scene in a worker's memory, and single fits on it."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.sizeof import sizeof
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.adapter import Fitted
+from fuzzsweep.algorithms.contingency import Coded, contingency, encode
+from fuzzsweep.algorithms.glimpse import Glimpser
+from fuzzsweep.algorithms.indices import INDICES, Clustering
+from fuzzsweep.algorithms.sharing import Intermediates, read_only, shared
+from fuzzsweep.algorithms.source import Source
+from fuzzsweep.datasets.case import IGNORED, Case
+from fuzzsweep.datasets.store import Prepared
+from fuzzsweep.sweeps.candidates import Candidate, method_of
+from fuzzsweep.sweeps.measures import Extras
+from fuzzsweep.sweeps.scenes import Scene
+from fuzzsweep.sweeps.tools import Tool, arguments_of, extract
+
+_SHARED_BYTES = 256 << 20
+
+
+def features_of(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...]:
+    """Of the case and of each source: the same extractor for all that are images."""
+    return tuple(
+        extract(tool, each.data) if tool and each.form == "image" else None
+        for each in (case, *case.sources)
+    )
+
+
+def prepare(scene: Scene, clean: Case) -> Prepared:
+    case = replace(clean, data=scene.noisy(clean))
+    return Prepared(
+        case, clean.data if scene.noise.steps else None, features_of(case, scene.features)
+    )
+
+
+def _as_source(case: Case, X: NDArray[Any], labelled: bool) -> Source | NDArray[Any]:
+    if case.form == "prototypes":
+        return X
+    image = read_only(case.data) if case.form == "image" else None
+    if not (labelled and case.truths):
+        return Source(X, None, case.n_clusters, image)
+    labels = case.truths[0].codes.reshape(-1)
+    if (scored := labels != IGNORED).all():
+        return Source(X, read_only(labels), case.n_clusters, image)
+    return Source(read_only(X[scored]), read_only(labels[scored]), case.n_clusters)
+
+
+class Observed(NamedTuple):
+    """All that is kept of a fit."""
+
+    seconds: float
+    codes: NDArray[Any]  # (N,)
+    table: NDArray[Any]  # (clusters, the classes of every truth)
+    glimpse: bytes
+    values: dict[str, float]
+    collapsed: bool
+    note: str
+
+
+class Bench:
+    def __init__(self, scene: Scene, prepared: Prepared) -> None:
+        self.scene, self._prepared, self._case = scene, prepared, prepared.case
+        self._intermediates = Intermediates(_SHARED_BYTES, sizeof)
+        self._glimpser = Glimpser(scene.facts.shape)
+        self._image = read_only(self._case.data) if self._case.form == "image" else None
+        # Ignored samples go to a last column, so that every table has the same rows.
+        self._truths = [
+            Coded(
+                np.mod(t.codes.reshape(-1), len(t.names) + 1, dtype=np.intp),
+                np.arange(len(t.names) + 1),
+            )
+            for t in self._case.truths
+        ]
+
+    def _samples(self, tool: Tool | None) -> tuple[NDArray[Any], ...]:
+        usual = tool == self.scene.features
+        features = self._prepared.features if usual else features_of(self._case, tool)
+        return tuple(
+            case.data if found is None else found.reshape(-1, found.shape[2])
+            for case, found in zip((self._case, *self._case.sources), features, strict=True)
+        )
+
+    def _inputs(self, tool: Tool | None, labelled_source: bool) -> dict[str, Any]:
+        X, *others = shared(self._samples, tool)
+        sources = [
+            _as_source(case, samples, labelled_source)
+            for case, samples in zip(self._case.sources, others, strict=True)
+        ]
+        return {
+            "X": X,
+            "image": self._image,
+            "image_shape": None if self._image is None else self.scene.facts.shape,
+            "n_clusters": self._case.n_clusters,
+            "source": sources[0] if len(sources) == 1 else sources or None,
+        }
+
+    def _own_metric(self, tool: Tool, fitted: Fitted, X: NDArray[Any]) -> float:
+        """The mean over truths, on the scored samples; maps keep their shape if all are."""
+        named = arguments_of(tool.plugin.load(), 1).defaults
+        inputs = {"X": X, "image": self._image}
+        offered = {k: v if v is None else v.copy() for k, v in inputs.items() if k in named}
+        labels = fitted.labels.reshape(self.scene.facts.shape)
+        if "truth" not in named:
+            return float(tool(labels.copy(), **offered))
+        values = []
+        for truth in self._case.truths:
+            scored = ... if (truth.codes != IGNORED).all() else truth.codes != IGNORED
+            values.append(tool(labels[scored].copy(), truth=truth.codes[scored].copy(), **offered))
+        return float(np.mean(values)) if values else math.nan
+
+    def fit(self, candidate: Candidate, seed: int, extras: Extras) -> Observed:
+        """Features are made outside the timing, and the truth never reaches the method."""
+        method = method_of(candidate.plugin)
+        labelled = candidate.needs.source == "labels" or not method.is_ours
+        uses_features = extras.indices or extras.tools or {"X", "source"} & method.wants
+        tool = candidate.features if uses_features else self.scene.features
+        inputs, _ = self._intermediates.timed(lambda: shared(self._inputs, tool, labelled))
+        inputs = inputs | {"random_state": seed}
+        with candidate.plugin.visible():
+            fitted, seconds = self._intermediates.timed(lambda: method(candidate.params, inputs))
+        X, coded = inputs["X"], encode(fitted.labels)
+        tables = [contingency(coded, truth)[:, :-1] for truth in self._truths]
+        if not tables:
+            tables = [np.empty((np.count_nonzero(np.bincount(coded.codes)), 0), np.int64)]
+        clustering = Clustering(X, fitted)
+        values = {name: INDICES[name].of(clustering) for name in extras.indices}
+        values |= {name: self._own_metric(tool, fitted, X) for name, tool in extras.tools.items()}
+        return Observed(
+            seconds,
+            coded.codes,
+            tables[0] if len(tables) == 1 else np.hstack(tables),
+            self._glimpser(coded.codes, X),
+            values,
+            bool(fitted.attribute("collapsed_")),
+            str(fitted.attribute("note_") or ""),
+        )

@@ -1,0 +1,180 @@
+"""A plan: a sweep with every name resolved and every input checked, before any work."""
+
+import json
+import platform
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.case import Facts
+from fuzzsweep.datasets.settings import SettingError, at
+from fuzzsweep.pipeline.execute.published import read_published
+from fuzzsweep.pipeline.results.folder import MANIFEST, check_usable
+from fuzzsweep.pipeline.results.manifest import (
+    AlgorithmRecord,
+    Block,
+    Listed,
+    Manifest,
+    SceneRecord,
+    StudyRecord,
+)
+from fuzzsweep.sweeps.candidates import Algorithm, Candidate
+from fuzzsweep.sweeps.masks import Masks
+from fuzzsweep.sweeps.measures import measures_of
+from fuzzsweep.sweeps.naming import as_text
+from fuzzsweep.sweeps.scenes import Scene, scenes_of
+from fuzzsweep.sweeps.selection import Contestant, contests_of, labelled_groups
+from fuzzsweep.sweeps.skips import runs_once, skip_reason
+from fuzzsweep.sweeps.sweep import SweepLike, open_sweep
+
+MAX_FITS = 20_000_000
+_LIBRARIES = "fuzzsweep numpy scipy numba scikit-learn scikit-image pillow pandas dask zarr optuna"
+
+
+class Plan:
+    def __init__(self, sweep: SweepLike, out: Path | None) -> None:
+        """Raises one `ValueError` for bad input. `out` is only read; it defaults to runs/NAME."""
+        self.sweep, document = open_sweep(sweep)
+        self.out = out or Path("runs", self.sweep.name)
+        check_usable(self.out)
+        self.previous = Manifest.read(self.out) if (self.out / MANIFEST).exists() else None
+        self.candidates: dict[str, Candidate] = {}  # by digest
+        self.listed: dict[tuple[int, int], tuple[Listed, ...]] = {}  # by scene and algorithm
+        self.studies: list[StudyRecord] = []
+        with document.blamed():
+            self._resolve(document.folder)
+
+    def _resolve(self, folder: Path) -> None:
+        sweep = self.sweep
+        self.scenes, self.recipes = scenes_of(
+            sweep, folder, self.previous.facts if self.previous else {}, self._check_size
+        )
+        contestants = [
+            Contestant(s.dataset, s.group, (s.noise.name, s.noise.level), bool(s.facts.classes))
+            for s in self.scenes
+        ]
+        self.contests = contests_of(contestants, sweep.select, sweep.folds)
+        self._check_selection(contestants)
+        any_truth = any(each.labelled for each in contestants)
+        self.metrics, self.index, self.extras = measures_of(sweep, folder, any_truth)
+        self.algorithms: list[Algorithm] = []
+        for position, entry in enumerate(sweep.algorithms):
+            with at("algorithms", position):
+                kind = Masks if entry.masks else Algorithm
+                algorithm = kind(entry, folder, self.extras.digest)
+                if any(algorithm.label == other.label for other in self.algorithms):
+                    raise ValueError(f"{algorithm.label!r} is listed twice: give one a label.")
+                self.algorithms.append(algorithm)
+                self._list(position, algorithm)
+        labels = [each.label for each in self.algorithms]
+        if sweep.reference is not None and sweep.reference not in labels:
+            raise SettingError(unknown("algorithm", sweep.reference, labels), "reference")
+        with at("published"):
+            names = {each.name for each in self.metrics}
+            self.published = (
+                read_published(sweep.published, names, labels) if sweep.published else []
+            )
+
+    def _check_size(self, scenes: int) -> None:
+        sizes = (e.optuna.evaluations if e.optuna else e.grid_size for e in self.sweep.algorithms)
+        if (fits := sum(sizes) * self.sweep.trials * scenes) > MAX_FITS:
+            raise ValueError(
+                f"This sweep has at least {fits:,} fits, past the limit of {MAX_FITS:,}. "
+                "Split it, or search with Optuna instead of a grid."
+            )
+
+    def _check_selection(self, contestants: list[Contestant]) -> None:
+        least = {"oracle": 1, "held-out": 2}.get(self.sweep.select or "", 0)
+        tuned = any(entry.optuna or entry.grid_size > 1 for entry in self.sweep.algorithms)
+        for dataset, groups in labelled_groups(contestants).items():
+            if tuned and len(groups) < least:
+                raise SettingError(
+                    f"{self.sweep.select} selection needs at least {least} labelled cases or "
+                    f"groups, and {dataset!r} has {len(groups)}. Use label-free.",
+                    "select",
+                )
+
+    def listing(self, candidate: Candidate, scene: Scene) -> Listed:
+        facts = scene.facts
+        self.candidates[candidate.digest] = candidate
+        if facts.n_clusters is None and candidate.needs_clusters:
+            raise ValueError(
+                f"The case {scene.case!r} has no truth to count classes in: "
+                f"set clusters for the dataset {scene.dataset!r}."
+            )
+        skip = candidate.absent or skip_reason(candidate, facts)
+        return Listed(candidate.text, candidate.digest, skip, runs_once(candidate, facts))
+
+    def _list(self, position: int, algorithm: Algorithm) -> None:
+        """List a grid on every scene; of a search's space, check the corners."""
+        listed: dict[tuple[int, Facts], tuple[Listed, ...]] = {}
+        for index, candidates in enumerate(list(algorithm.candidates(self.scenes))):
+            scene = self.scenes[index]
+            if (key := (id(candidates), scene.facts)) not in listed:  # most scenes repeat one
+                listed[key] = tuple(self.listing(each, scene) for each in candidates)
+            if not algorithm.entry.optuna:
+                self.listed[index, position] = listed[key]
+        if algorithm.entry.optuna:
+            self.studies += [StudyRecord(algorithm=position, contest=c) for c in self.contests]
+
+    def fits_of(self, scene: int, listed: Sequence[Listed]) -> Iterator[tuple[str, int]]:
+        """The distinct fits to compute, trial by trial so that neighbours can share work."""
+        first = self.scenes[scene].seed
+        runnable = [each for each in listed if not each.skip]
+        yield from ((each.digest, first) for each in runnable)
+        random = [each.digest for each in runnable if not each.once]
+        for seed in range(first + 1, first + self.sweep.trials) if random else ():
+            yield from ((digest, seed) for digest in random)
+
+    def manifest(self, store: str | None) -> Manifest:
+        sweep, blocks = self.sweep, defaultdict(list)
+        for (scene, algorithm), listed in self.listed.items():
+            blocks[algorithm, listed].append(scene)
+        return Manifest(
+            versions={"python": platform.python_version()}
+            | {n: version(n) for n in _LIBRARIES.split()},
+            sweep=json.loads(as_text(sweep.model_dump(warnings=False)), parse_constant=str),
+            name=sweep.name,
+            trials=sweep.trials,
+            select=sweep.select,
+            folds=sweep.folds,
+            metrics=self.metrics,
+            index=self.index,
+            reference=sweep.reference,
+            aggregate=sweep.aggregate,
+            published=self.published,
+            store=store,
+            facts={scene.recipe_digest: scene.facts for scene in self.scenes},
+            scenes=[
+                SceneRecord(
+                    dataset=s.dataset,
+                    case=s.case,
+                    noise=s.noise.name,
+                    level=s.noise.level,
+                    group=s.group,
+                    digest=s.digest,
+                    seed=s.seed,
+                    recipe=s.recipe_digest,
+                    stored_as=s.stored_as,
+                    clusters_from_truth=s.clusters_from_truth,
+                )
+                for s in self.scenes
+            ],
+            algorithms=[
+                AlgorithmRecord(
+                    label=each.label,
+                    name=each.name,
+                    code=each.plugin.code,
+                    ablation=each.entry.ablation,
+                    search=each.entry.optuna,
+                )
+                for each in self.algorithms
+            ],
+            blocks=[
+                Block(algorithm=a, scenes=scenes, candidates=list(c))
+                for (a, c), scenes in blocks.items()
+            ],
+            studies=self.studies,
+        )

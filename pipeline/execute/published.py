@@ -1,0 +1,33 @@
+"""Reads a table of published values, to show beside a run's own."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from fuzzsweep.pipeline.results.manifest import Published
+
+_REQUIRED = ("case", "metric", "algorithm", "value")
+
+
+def read_published(
+    file: Path, metrics: Collection[str], algorithms: Collection[str]
+) -> list[Published]:
+    """The rows about these metrics and algorithms; `dataset`, `noise` and `level` are optional."""
+    import pandas as pd
+
+    frame = pd.read_csv(file, comment="#").rename(columns=lambda name: str(name).strip().lower())
+    for column in _REQUIRED:
+        if column not in frame:
+            raise ValueError(f"{file} has no column {column!r}; it needs {', '.join(_REQUIRED)}.")
+    frame = frame.reindex(columns=Published._fields).dropna(subset="value")
+    frame[["level", "value"]] = frame[["level", "value"]].apply(pd.to_numeric)
+    for column, known in (("metric", metrics), ("algorithm", algorithms)):
+        frame[column] = (
+            frame[column].astype(str).str.lower().map({name.lower(): name for name in known})
+        )
+    frame = frame.dropna(subset=["metric", "algorithm"])
+    if frame.empty:
+        raise ValueError(f"No row of {file} names one of this sweep's metrics and algorithms.")
+    texts = ["dataset", "case", "noise"]
+    frame[texts] = frame[texts].convert_dtypes().astype("string")
+    rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    return [Published(*row) for row in rows]

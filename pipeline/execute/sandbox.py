@@ -1,0 +1,185 @@
+"""Runs batches in a child process of the Dask worker, and watches it.
+
+A fit that segfaults, hangs or exhausts memory takes only the child with it, and the worker knows
+which fit it was. Dask itself could only report that some task's worker had died, and needs a nanny
+to survive that at all.
+"""
+
+import ctypes
+import faulthandler
+import mmap
+import os
+import pickle
+import queue
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+import psutil
+
+_POLL = 0.1
+_IDLE = 60.0  # the child leaves after this long without work
+_SLOT = struct.Struct("qq")  # the running fit's position, and how many announcements came before
+_START = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {0}; {0}.serve()"
+_ONE_THREAD = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "OPENCV_FOR")]
+# Dask makes glibc hand memory back at once, which turns each fit's arrays into page faults.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+
+
+def _relay(pipe: IO[bytes], messages: "queue.SimpleQueue[Any]") -> None:
+    """Queue each message, and None when the other side has gone."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError), pipe:
+        while True:
+            messages.put(pickle.load(pipe))
+    messages.put(None)
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def serve() -> None:
+    """The child's main function."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+    if sys.platform == "linux":  # die with the worker even while a fit holds the GIL
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a method prints must not enter the replies
+    pipe, sys.stdin = sys.stdin.buffer, open(os.devnull)  # noqa: PTH123, SIM115
+    shared = open(pickle.load(pipe), "r+b")  # noqa: PTH123, SIM115
+    slot = mmap.mmap(shared.fileno(), _SLOT.size)
+    shared.seek(_SLOT.size)
+    faulthandler.enable(shared, all_threads=False)
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        _relay(pipe, requests)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+
+    from fuzzsweep.pipeline.execute.work import Worker
+
+    announcements = iter(range(2**63 - 1))
+    worker = Worker(lambda position: _SLOT.pack_into(slot, 0, position, next(announcements)))
+    with suppress(queue.Empty):
+        while request := requests.get(timeout=_IDLE):
+            payload, doomed = request
+            try:
+                reply: Any = worker.perform(pickle.loads(payload), doomed)
+            except Exception as error:
+                reply = error
+            _send(replies, pickle.dumps(reply))
+    os._exit(0)
+
+
+class Death(NamedTuple):
+    position: int  # of the fit that was running; negative if none was
+    cause: str
+    proof: int  # how often it must happen before the fit is blamed
+
+
+class Sandbox:
+    def __init__(self, folder: str) -> None:
+        self._shared = tempfile.NamedTemporaryFile(dir=folder, delete=False, buffering=0)  # noqa: SIM115
+        self._shared.write(_SLOT.pack(-1, 0))
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START.format(__name__)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC,
+        )
+        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(
+            target=_relay, args=(self._child.stdout, self._replies), daemon=True
+        ).start()
+        self._tell(sys.path)
+        self._tell(self._shared.name)
+
+    def _tell(self, message: Any) -> None:
+        assert self._child.stdin is not None
+        with suppress(OSError):  # a dead child is noticed when its reply is due
+            _send(self._child.stdin, message)
+
+    def _running(self) -> tuple[int, int]:
+        self._shared.seek(0)
+        position, count = _SLOT.unpack(self._shared.read(_SLOT.size))
+        return position, count
+
+    def _memory(self) -> int:
+        try:
+            return int(psutil.Process(self._child.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    def _end(self) -> tuple[int, str]:
+        """Make sure that the child is gone; return its last position and its dying words."""
+        self._child.kill()
+        self._child.wait()
+        position, words = self._running()[0], self._shared.read().decode(errors="replace")
+        self._shared.close()
+        os.unlink(self._shared.name)  # noqa: PTH108
+        return position, words
+
+    def _crash(self) -> Death:
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(5)
+        (position, words), status = self._end(), self._child.returncode
+        name = (
+            signal.Signals(-status).name if -status in signal.Signals.__members__.values() else ""
+        )
+        if name in ("SIGKILL", "SIGTERM"):  # far more often someone else's doing than the fit's
+            return Death(
+                position, f"The worker was killed by {name}, perhaps for lack of memory.", 5
+            )
+        how = f"crashed with {name}" if name else f"exited with status {status}"
+        return Death(position, f"{words.partition('Extension modules')[0]}The worker {how}.", 2)
+
+    def ask(self, request: Any, timeout: float | None, memory: int | None) -> bytes | Death:
+        self._tell(request)
+        running, since = self._running(), time.monotonic()
+        while True:
+            with suppress(queue.Empty):
+                return self._replies.get(timeout=_POLL) or self._crash()
+            if (now := self._running()) != running:
+                running, since = now, time.monotonic()
+            elif timeout and now[0] >= 0 and time.monotonic() - since > timeout:
+                self._end()
+                return Death(now[0], f"Timed out: stopped at the timeout of {timeout:g} s.", 1)
+            if memory and self._memory() > memory:
+                cause = f"Out of memory: stopped past the worker's limit of {memory / 1e9:.2g} GB."
+                return Death(self._end()[0], cause, 2)
+
+
+_thread = threading.local()
+
+
+def perform(payload: bytes, timeout: float | None) -> bytes | str:
+    """The Dask task: a pickled `Batch` to a pickled `Reply`, or to why no fit could start."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    memory = worker.memory_manager.memory_limit
+    deaths: Counter[tuple[int, int]] = Counter()
+    doomed = None
+    while True:
+        if getattr(_thread, "sandbox", None) is None:
+            _thread.sandbox = Sandbox(worker.local_directory)
+        answer = _thread.sandbox.ask((payload, doomed), timeout, memory)
+        if not isinstance(answer, Death):
+            return answer  # type: ignore[no-any-return]
+        _thread.sandbox = None
+        position, cause, proof = answer
+        deaths[position, proof] += 1
+        if deaths[position, proof] >= (proof if position >= 0 else 2 * proof):
+            if position < 0:
+                return cause
+            doomed = (position, cause)

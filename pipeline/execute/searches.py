@@ -1,0 +1,122 @@
+"""Searches go in rounds: each asks for fits, and is resumed once the ledger has them all."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.consensus import AMONG_RIVALS, Rivals
+from fuzzsweep.datasets.seeds import derive_seed
+from fuzzsweep.pipeline.execute.ledger import Ledger
+from fuzzsweep.pipeline.execute.plan import Plan
+from fuzzsweep.pipeline.results.manifest import Listed, StudyRecord
+from fuzzsweep.sweeps.adaptive import Point, optimise
+from fuzzsweep.sweeps.naming import as_text
+
+Round: TypeAlias = dict[int, list[Listed]]  # by scene
+Search: TypeAlias = Iterator[Round]
+
+
+def grids(plan: Plan) -> Search:
+    """Every grid of the sweep, in one round."""
+    everything: Round = defaultdict(list)
+    for (scene, _), listed in sorted(plan.listed.items()):
+        everything[scene] += listed
+    return iter([everything])
+
+
+class Study:
+    """One Optuna search of one algorithm, for one contest."""
+
+    def __init__(self, plan: Plan, ledger: Ledger, record: StudyRecord) -> None:
+        self._plan, self._ledger, self._record = plan, ledger, record
+        self._algorithm = plan.algorithms[record.algorithm]
+        self._measure = plan.index if record.contest.selection == "label-free" else plan.metrics[0]
+        self._listed: dict[tuple[str, int], Listed] = {}
+        self._means: dict[tuple[str, int], float] = {}
+
+    def _listing(self, point: Point, scene: int) -> Listed:
+        key, plan = (as_text(point), scene), self._plan
+        if key not in self._listed:
+            candidate = self._algorithm.candidate(point, plan.scenes[scene].features)
+            listed = self._listed[key] = plan.listing(candidate, plan.scenes[scene])
+            cell = (scene, self._record.algorithm)
+            plan.listed[cell] = tuple(sorted({*plan.listed.get(cell, ()), listed}))
+        return self._listed[key]
+
+    def _round(self, points: list[Point], scenes: Sequence[int]) -> Round:
+        return {scene: [self._listing(point, scene) for point in points] for scene in scenes}
+
+    def _on_scene(self, listed: list[Listed], scene: int) -> list[float]:
+        digest = self._plan.scenes[scene].digest
+        ok, results = self._ledger.ok[digest], self._ledger.results[digest]
+        fits = {each.digest: list(self._plan.fits_of(scene, [each])) for each in listed}
+        sound = {name: some for name, some in fits.items() if some and all(map(ok.get, some))}
+        found = [results[fit] for some in sound.values() for fit in some]
+        owners = np.repeat(np.arange(len(sound)), [len(some) for some in sound.values()])
+        if self._measure.origin == "rivals" and found:
+            glimpses = np.array([np.frombuffer(each.glimpse, np.uint8) for each in found])
+            rivals = Rivals(glimpses, owners, np.array([each.collapsed for each in found]))
+            values = AMONG_RIVALS[self._measure.name][0](rivals)
+        else:
+            values = np.array([each.scores[self._measure.name] for each in found])
+        means = dict(zip(sound, np.bincount(owners, values) / np.bincount(owners), strict=True))
+        return [
+            np.nan
+            if each.skip
+            else self._measure.sign * means[each.digest]
+            if each.digest in means
+            else -np.inf
+            for each in listed
+        ]
+
+    def _merits(self, points: list[Point], scenes: Sequence[int]) -> NDArray[np.float64]:
+        texts = [as_text(point) for point in points]
+        for scene in scenes:
+            # An index among rivals changes with the rivals; any other mean is worked out once.
+            again = self._measure.origin == "rivals"
+            new = [text for text in texts if again or (text, scene) not in self._means]
+            means = self._on_scene([self._listed[text, scene] for text in new], scene)
+            self._means |= {(text, scene): mean for text, mean in zip(new, means, strict=True)}
+        return np.array([[self._means[text, scene] for scene in scenes] for text in texts]).reshape(
+            len(texts), len(scenes)
+        )
+
+    def rounds(self) -> Search:
+        plan, record, search = self._plan, self._record, self._algorithm.entry.optuna
+        assert search is not None
+        first = plan.scenes[record.contest.targets[0]]
+        seed = derive_seed("search", plan.sweep.seed, first.case, first.noise.setting)
+        steps = optimise(
+            search,
+            record.contest.judges,
+            self._merits,
+            self._measure.sign,
+            seed,
+            record.evaluations,
+        )
+        try:
+            while True:
+                yield self._round(*next(steps))
+        except StopIteration as end:
+            final = self._round([end.value], record.contest.targets)
+        record.best = final[record.contest.targets[0]][0].params
+        yield final
+
+
+def searches_of(plan: Plan, ledger: Ledger) -> list[Search]:
+    return [grids(plan), *(Study(plan, ledger, record).rounds() for record in plan.studies)]
+
+
+def fits_to_come(plan: Plan) -> int:
+    """At most this many more fits will be asked for by the searches."""
+    count = 0
+    for study in plan.studies:
+        search = plan.algorithms[study.algorithm].entry.optuna
+        if search and study.best is None:
+            left = max(0, search.evaluations - len(study.evaluations) - search.generation)
+            count += left * len(study.contest.judges)
+            count += len(set(study.contest.targets) - set(study.contest.judges))
+    return count * plan.sweep.trials

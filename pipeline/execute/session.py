@@ -1,0 +1,155 @@
+"""One sitting of a run: from what the journal holds to what the sweep asks for."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from contextlib import closing
+
+from fuzzsweep.pipeline.execute.batch import Fit
+from fuzzsweep.pipeline.execute.driver import Driver
+from fuzzsweep.pipeline.execute.ledger import Ledger
+from fuzzsweep.pipeline.execute.plan import Plan
+from fuzzsweep.pipeline.execute.progress import Progress
+from fuzzsweep.pipeline.execute.searches import Round, Search, fits_to_come, searches_of
+from fuzzsweep.pipeline.execute.workforce import Workforce
+from fuzzsweep.pipeline.results.folder import CASES
+from fuzzsweep.pipeline.results.journal import JournalWriter, Outcomes, read_journal
+from fuzzsweep.pipeline.results.label_maps import kept_maps, map_name
+from fuzzsweep.pipeline.results.results import Results
+
+
+class Rounds:
+    """Advances a plan's searches as far as the ledger allows."""
+
+    def __init__(self, plan: Plan, *, retry_failed: bool = False) -> None:
+        self._plan = plan
+        watched = {scene.digest for scene in plan.scenes} if plan.studies else set()
+        measures = [m for m in (plan.metrics[0], plan.index) if m.origin != "rivals"]
+        self.ledger = Ledger(watched, measures)
+        for batch in read_journal(plan.out):
+            self.ledger.add(batch, failures=not retry_failed)
+        self._asked: dict[str, set[Fit]] = defaultdict(set)  # and not finished, by scene
+        self._waiting: deque[tuple[Search, list[tuple[str, list[Fit]]]]]
+        self._waiting = deque((search, []) for search in searches_of(plan, self.ledger))
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def add(self, batch: Outcomes) -> None:
+        self.ledger.add(batch)
+        self._asked[batch.scene].difference_update(zip(batch.candidate, batch.seed, strict=True))
+
+    def _is_answered(self, missing: list[tuple[str, list[Fit]]]) -> bool:
+        while missing:
+            scene, fits = missing[-1]
+            while fits and fits[-1] in self.ledger.ok[scene]:
+                fits.pop()
+            if fits:
+                return False
+            missing.pop()
+        return True
+
+    def _ask(self, round_: Round, missing: list[tuple[str, list[Fit]]]) -> dict[int, list[Fit]]:
+        new = {}
+        for index, listed in round_.items():
+            scene = self._plan.scenes[index].digest
+            done, asked = self.ledger.ok[scene], self._asked[scene]
+            lacking = [
+                fit for fit in dict.fromkeys(self._plan.fits_of(index, listed)) if fit not in done
+            ]
+            missing.append((scene, lacking))
+            new[index] = [fit for fit in lacking if fit not in asked]
+            asked.update(lacking)
+        return new
+
+    def advance(self) -> Iterable[tuple[int, list[Fit]]]:
+        """The fits that are newly asked for, by scene."""
+        for _ in range(len(self._waiting)):
+            search, missing = self._waiting.popleft()
+            while self._is_answered(missing):
+                if (round_ := next(search, None)) is None:
+                    break
+                yield from self._ask(round_, missing).items()
+            else:
+                self._waiting.append((search, missing))
+
+
+class Session:
+    def __init__(
+        self, plan: Plan, store: str | None, workforce: Workforce, progress: Progress
+    ) -> None:
+        self._plan, self._store, self._workforce, self._progress = plan, store, workforce, progress
+        self._location = store or str((plan.out / CASES).absolute())
+        self._stored: set[str] = set()
+        self.computed = 0
+
+    def _keeps_at_once(self) -> dict[int, set[str]]:
+        """By scene, the candidates whose only fit is sure to be shown: these need no second fit."""
+        plan, sure = self._plan, defaultdict(set)
+        for (scene, _), listed in plan.listed.items():
+            if len(listed) == 1 and (listed[0].once or plan.sweep.trials == 1):
+                sure[scene].add(listed[0].digest)
+        return sure
+
+    def _report(self, task: str, driver: Driver, done: int, more: int = 0) -> None:
+        threads, left = self._workforce.threads(), driver.backlog.seconds_left(more)
+        eta = left / threads if left is not None and threads else None
+        self._progress.show(task, done, done + len(driver.backlog) + more, eta, threads)
+
+    def compute(self, *, retry_failed: bool) -> None:
+        """Run every search to its end."""
+        plan, rounds = self._plan, Rounds(self._plan, retry_failed=retry_failed)
+        sure, wanted = self._keeps_at_once(), plan.sweep.label_maps
+        journal, finished = JournalWriter(plan.out), 0
+
+        def record(batches: list[Outcomes]) -> None:
+            nonlocal finished
+            journal.append(batches)
+            for batch in batches:
+                rounds.add(batch)
+                finished += len(batch.seed)
+                self.computed += len(batch.seed) - batch.clusters.count(0)
+
+        def keeps(scene: int, fit: Fit) -> bool:
+            return wanted == "all" or (wanted == "selected" and fit[0] in sure[scene])
+
+        begun = (each.stored_as for each in plan.scenes if rounds.ledger.ok[each.digest])
+        driver = Driver(plan, self._location, self._workforce, record, keeps, begun)
+        self._stored, due = driver.stored, 0.0
+        with closing(journal):
+            try:
+                while rounds or driver.busy:
+                    for scene, fits in rounds.advance():
+                        driver.backlog.add(scene, fits)
+                        if due:  # asking Optuna is slow, so feed the workers in between
+                            driver.feed()
+                    if (start := time.monotonic()) >= due:
+                        plan.manifest(self._store).write(plan.out)
+                        pause = max(2.0, 50 * (time.monotonic() - start))
+                        due = start + pause if plan.studies else float("inf")
+                    if driver.busy:
+                        self._report("Fitting", driver, finished, fits_to_come(plan))
+                        driver.step()
+            except KeyboardInterrupt:
+                driver.collect()
+                raise
+        if plan.studies:
+            plan.manifest(self._store).write(plan.out)
+
+    def keep_label_maps(self, results: Results) -> None:
+        """Fit again wherever a label map is wanted and missing."""
+        plan, rows, wanted = self._plan, results.rows, self._plan.sweep.label_maps
+        shown = rows.ok.nonzero()[0].tolist() if wanted == "all" else results.shown_rows.values()
+        driver = Driver(
+            plan, self._location, self._workforce, lambda _: None, lambda *_: True, self._stored
+        )
+        kept = kept_maps(plan.out)
+        for row in shown if wanted != "none" else ():
+            key = results.key_of(row)
+            if (name := map_name(*key)) not in kept:
+                kept.add(name)
+                driver.backlog.add(int(rows.scene[row]), [key[1:]])
+        total = len(driver.backlog)
+        while driver.busy:
+            self._report("Keeping label maps", driver, total - len(driver.backlog))
+            driver.step()

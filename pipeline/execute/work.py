@@ -1,0 +1,160 @@
+"""Carries out batches. A fit that raises is recorded as failed, and its neighbours go on."""
+
+import math
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fuzzsweep.datasets.store import Unreadable, read_case, write_case
+from fuzzsweep.pipeline.execute.batch import Batch, Reply
+from fuzzsweep.pipeline.execute.bench import Bench, Observed, prepare
+from fuzzsweep.pipeline.results.journal import Outcomes, pack
+
+NO_FIT = -1
+_NOTE_LENGTH = 4000
+
+
+def _cause(error: BaseException) -> str:
+    """The traceback from the first frame that is not the pipeline's."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("fuzzsweep.pipeline"):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).strip()
+
+
+def as_outcomes(batch: Batch, results: list[Observed | str], wall: float = 0.0) -> Outcomes:
+    """For the batch's first fits; a string is the cause of a failure."""
+    fitted = [each for each in results if not isinstance(each, str)]
+
+    def column(read: Callable[[Observed], Any], failed: Any) -> list[Any]:
+        return [failed if isinstance(each, str) else read(each) for each in results]
+
+    notes = (each if isinstance(each, str) else each.note for each in results)
+    return Outcomes(
+        scene=batch.scene.digest,
+        classes=list(batch.scene.facts.classes),
+        candidate=[candidate for candidate, _ in batch.fits[: len(results)]],
+        seed=[seed for _, seed in batch.fits[: len(results)]],
+        seconds=column(lambda each: round(each.seconds, 7), math.nan),
+        wall=round(wall, 7),
+        clusters=column(lambda each: len(each.table), 0),
+        counts=pack(b"".join(each.table.astype("<u4").tobytes() for each in fitted)),
+        glimpses=pack(b"".join(each.glimpse for each in fitted)),
+        values={
+            name: column(lambda each, name=name: each.values[name], math.nan)  # type: ignore[misc]
+            for name in (*batch.extras.indices, *batch.extras.tools)
+        },
+        collapsed=np.flatnonzero(column(lambda each: each.collapsed, False)).tolist(),
+        notes={
+            position: note[-_NOTE_LENGTH:].encode(errors="backslashreplace").decode()
+            for position, note in enumerate(notes)
+            if note
+        },
+    )
+
+
+class Worker:
+    """Holds one scene at a time, so its memory does not grow with the number of cases.
+
+    `announce` is told the position of the fit whose clock is running, or `NO_FIT`.
+    """
+
+    def __init__(self, announce: Callable[[int], None] = lambda position: None) -> None:
+        self._announce = announce
+        self._bench: tuple[tuple[str, str], Bench] | None = None
+        self._position = NO_FIT
+        self._compiling = 0.0  # seconds so far
+        self._watches_compiler = False
+
+    def _watch_compiler(self) -> None:
+        """Compiling is no part of a fit: it counts for neither its time nor its timeout."""
+        if self._watches_compiler or "numba" not in sys.modules:
+            return
+        from numba.core import event
+
+        worker, starts = self, []
+
+        class Pause(event.Listener):  # type: ignore[misc]
+            def on_start(self, _: object) -> None:
+                starts.append(perf_counter())
+                worker._announce(NO_FIT)
+
+            def on_end(self, _: object) -> None:
+                start = starts.pop()
+                if not starts:
+                    worker._compiling += perf_counter() - start
+                    worker._announce(worker._position)
+
+        event.register("numba:compiler_lock", Pause())
+        self._watches_compiler = True
+
+    def _store(self, batch: Batch) -> Reply:
+        scene = batch.scene
+        assert batch.case is not None
+        try:
+            prepared = prepare(scene, batch.case)
+        except (Exception, SystemExit) as error:
+            return Reply(problem=_cause(error))
+        names = {"dataset": scene.dataset, "case": scene.case}
+        names_and_noise = names | {"noise": scene.noise.name, "level": scene.noise.level}
+        write_case(batch.store, scene.stored_as, prepared, names_and_noise)
+        self._bench = (batch.store, scene.stored_as), Bench(scene, prepared)
+        return Reply()
+
+    def _fit(self, bench: Bench, batch: Batch, position: int) -> tuple[Observed | str, float]:
+        digest, seed = batch.fits[position]
+        candidate = batch.candidates[digest]
+        start = perf_counter()
+        try:
+            candidate.plugin.load()
+            self._watch_compiler()
+            self._position, start, compiling = position, perf_counter(), self._compiling
+            self._announce(position)
+            observed = bench.fit(candidate, seed, batch.extras)
+            if self._compiling > compiling:
+                start += self._compiling - compiling
+                observed = observed._replace(
+                    seconds=max(0, observed.seconds - (self._compiling - compiling))
+                )
+            return observed, perf_counter() - start
+        except (Exception, SystemExit) as error:
+            return _cause(error), perf_counter() - start
+        finally:
+            self._position = NO_FIT
+            self._announce(NO_FIT)
+
+    def perform(self, batch: Batch, doomed: tuple[int, str] | None = None) -> Reply:
+        """`doomed` is a fit that has killed a worker, and the cause: record it and stop there."""
+        if batch.case is not None:
+            return self._store(batch)
+        key = (batch.store, batch.scene.stored_as)
+        if self._bench is None or self._bench[0] != key:
+            self._bench = None
+            try:
+                self._bench = key, Bench(batch.scene, read_case(*key))
+            except Unreadable:
+                return Reply(unreadable=True)
+        results: list[Observed | str] = []
+        walls, labels, spent = [], [], 0.0
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Centres \d+ and \d+ have collapsed")  # rows say so
+            for position, fit in enumerate(batch.fits[: doomed[0]] if doomed else batch.fits):
+                result, wall = self._fit(self._bench[1], batch, position)
+                if not isinstance(result, str):
+                    if fit in batch.keep:
+                        codes = np.unique(result.codes, return_inverse=True)[1]
+                        narrow = codes.astype(np.min_scalar_type(len(result.table) - 1))
+                        labels.append((fit, narrow.reshape(batch.scene.facts.shape)))
+                    result = result._replace(codes=result.codes[:0].copy())
+                results.append(result)
+                walls.append(wall)
+                spent += wall
+                if spent > batch.seconds and not doomed:
+                    break
+        results += [doomed[1]] if doomed else []
+        return Reply(as_outcomes(batch, results, spent), tuple(walls), tuple(labels))

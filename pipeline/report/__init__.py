@@ -1,0 +1,1 @@
+"""Turns results into files for people."""

@@ -1,0 +1,56 @@
+"""Applies a selection to a run: which candidate stands for each algorithm on each scene."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.pipeline.results.rows import Rows
+from fuzzsweep.sweeps.selection import Contest, winner
+
+Choices = dict[tuple[int, int], int]  # (scene, algorithm): the first row of the chosen candidate
+
+
+def _merits(rows: Rows, contest: Contest, cell: slice) -> NDArray[np.float64]:
+    """Each candidate's mean over its finished trials; NaN if one failed."""
+    manifest = rows.manifest
+    measure = manifest.index if contest.selection == "label-free" else manifest.metrics[0]
+    finished = ~rows.pending[cell].reshape(-1, manifest.trials)
+    values = np.where(finished, rows.in_cell(measure, cell).reshape(finished.shape), 0)
+    count = finished.sum(axis=1)
+    return np.asarray(measure.sign * values.sum(axis=1) / np.where(count, count, np.nan))
+
+
+def _of_grid(rows: Rows, algorithm: int, contests: list[Contest]) -> Choices:
+    trials, choices = rows.manifest.trials, {}
+    merits: dict[int, NDArray[np.float64]] = {}
+    for contest in contests:
+        for scene in set(contest.judges) - merits.keys():
+            merits[scene] = _merits(rows, contest, rows.cells[scene, algorithm])
+        judged = np.column_stack([merits[scene] for scene in contest.judges])
+        for scene in contest.targets:
+            cell = rows.cells[scene, algorithm]
+            # Whether a candidate can run on the target is known without its truth.
+            choices[scene, algorithm] = cell.start + trials * winner(
+                judged, rows.skipped[cell][::trials]
+            )
+    return choices
+
+
+def choose(rows: Rows, contests: list[Contest]) -> Choices:
+    """Grids follow `contests`. A search has had its own, and chooses nothing until it has ended."""
+    manifest, choices = rows.manifest, Choices()
+    best: dict[int, dict[int, str]] = defaultdict(dict)
+    for study in manifest.studies:
+        if study.best is not None:
+            best[study.algorithm] |= dict.fromkeys(study.contest.targets, study.best)
+    for algorithm, record in enumerate(manifest.algorithms):
+        if record.search is None and algorithm in rows.tuned:
+            choices |= _of_grid(rows, algorithm, contests)
+        elif record.search is None:
+            choices |= {key: cell.start for key, cell in rows.cells.items() if key[1] == algorithm}
+        for scene, params in best[algorithm].items():
+            cell = rows.cells[scene, algorithm]
+            position = [each.params for each in rows.candidates_in(cell)].index(params)
+            choices[scene, algorithm] = cell.start + position * manifest.trials
+    return dict(sorted(choices.items()))

@@ -1,0 +1,67 @@
+"""A run's folder: who may write to it, and how files in it are replaced."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+MANIFEST = "manifest.json"
+CASES = "cases.zarr"
+_LOCK = ".driver.lock"
+_PARTIAL = ".partial"
+
+
+def partial_name(path: Path) -> Path:
+    """Where to build `path` before renaming it."""
+    return path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
+
+
+def replace_file(file: Path, content: bytes) -> None:
+    """A reader finds the old content or the new, never a part."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = partial_name(file)
+    try:
+        with partial.open("wb") as opened:
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_usable(run: Path) -> None:
+    """Refuse a place that holds anything but a run, or the remains of one."""
+    if not run.exists():
+        return
+    if not run.is_dir():
+        raise ValueError(f"{run} is a file. A run needs a folder: choose another with --out.")
+    names = {e.name for e in run.iterdir() if e.name != _LOCK and not e.name.endswith(_PARTIAL)}
+    if names - {".DS_Store"} and MANIFEST not in names and not {"journal", CASES} <= names:
+        raise ValueError(f"{run} holds other files and is not a run. Choose another with --out.")
+
+
+@contextmanager
+def sole_driver(run: Path) -> Iterator[None]:
+    """Hold the run's lock, which the system frees however this process ends."""
+    run.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(run / _LOCK)
+    try:
+        lock.acquire(timeout=0.5)  # `is_running` holds it for an instant
+    except Timeout:
+        raise ValueError(f"Another fuzzsweep is already running in {run}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_running(run: Path) -> bool:
+    try:
+        with FileLock(run / _LOCK, timeout=0):
+            return False
+    except OSError as error:  # a run that we may only read cannot be probed
+        return isinstance(error, Timeout)

@@ -1,0 +1,124 @@
+"""The manifest: which fits a sweep asks for, and how its names map to the journal's digests."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pydantic_core
+from pydantic import BaseModel, ValidationError
+
+from fuzzsweep.datasets.case import Facts
+from fuzzsweep.pipeline.results.folder import MANIFEST, replace_file
+from fuzzsweep.sweeps.adaptive import Evaluation
+from fuzzsweep.sweeps.measures import Measure
+from fuzzsweep.sweeps.selection import Contest, Contestant
+from fuzzsweep.sweeps.sweep import Search, Selection
+
+FORMAT = 1
+
+
+class SceneRecord(BaseModel):
+    dataset: str
+    case: str
+    noise: str
+    level: float
+    group: str
+    digest: str
+    seed: int  # of trial 0
+    recipe: str  # the key of its facts
+    stored_as: str
+    clusters_from_truth: bool
+
+
+class AlgorithmRecord(BaseModel):
+    label: str
+    name: str
+    code: dict[str, str]
+    ablation: bool
+    search: Search | None
+
+
+class Listed(NamedTuple):
+    """A candidate on some scene."""
+
+    params: str
+    digest: str
+    skip: str  # the reason, if it cannot run
+    once: bool  # every trial is the fit of trial 0
+
+
+class Block(BaseModel):
+    """Every trial of these candidates on these scenes."""
+
+    algorithm: int
+    scenes: list[int]
+    candidates: list[Listed]
+
+
+class StudyRecord(BaseModel):
+    algorithm: int
+    contest: Contest
+    evaluations: list[Evaluation] = []
+    best: str | None = None  # its `params`, once the search has ended
+
+
+class Published(NamedTuple):
+    dataset: str | None  # None stands for any
+    case: str
+    noise: str | None
+    level: float | None
+    metric: str
+    algorithm: str
+    value: float
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    versions: dict[str, str]
+    sweep: dict[str, Any]  # as written, with defaults filled in
+    name: str
+    trials: int
+    select: Selection | None
+    folds: int
+    metrics: list[Measure]
+    index: Measure
+    reference: str | None
+    aggregate: str
+    published: list[Published]
+    store: str | None  # where the cases are, if not in the run's folder
+    facts: dict[str, Facts]
+    scenes: list[SceneRecord]
+    algorithms: list[AlgorithmRecord]
+    blocks: list[Block]
+    studies: list[StudyRecord]
+
+    @property
+    def contestants(self) -> list[Contestant]:
+        return [
+            Contestant(s.dataset, s.group, (s.noise, s.level), bool(self.facts[s.recipe].classes))
+            for s in self.scenes
+        ]
+
+    def write(self, run: Path) -> None:
+        content, file = self.model_dump_json().encode(), run / MANIFEST
+        if not file.exists() or file.read_bytes() != content:
+            replace_file(file, content)
+
+    @classmethod
+    def read(cls, run: Path) -> "Manifest":
+        file = run / MANIFEST
+        if not file.is_file():
+            raise ValueError(f"{run} is not a run: it has no {MANIFEST}.")
+        try:
+            content = pydantic_core.from_json(file.read_bytes())
+            if content["format"] <= FORMAT:
+                return cls.model_validate(content)
+        except (KeyError, TypeError, ValueError, ValidationError) as error:
+            if not (run / "journal").is_dir():
+                raise ValueError(f"{run} is not a run: its {MANIFEST} is not ours.") from error
+            raise ValueError(
+                f"{file} is damaged. Delete it and run the sweep again: no fit is lost."
+            ) from error
+        raise ValueError(
+            f"{run} has format {content['format']}, and this fuzzsweep reads up to {FORMAT}. "
+            "Upgrade fuzzsweep to open it."
+        )

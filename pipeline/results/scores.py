@@ -1,0 +1,109 @@
+"""Scores the journal's contingency tables, through a Parquet cache that can always be rebuilt."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms import metrics
+from fuzzsweep.algorithms.metrics import METRICS, Tables
+from fuzzsweep.pipeline.results.folder import partial_name
+from fuzzsweep.pipeline.results.journal import Outcomes, read_segment, segments, unpack
+from fuzzsweep.sweeps.measures import Measure
+
+
+def batch_scores(batch: Outcomes, measures: Sequence[Measure]) -> dict[str, NDArray[np.float64]]:
+    """Of each fit, as the mean over truths; NaN for a failed fit or without a truth."""
+    sizes = np.array(batch.clusters)
+    scores = {m.name: np.full(len(sizes), batch.values.get(m.name, np.nan)) for m in measures}
+    names = [m.name for m in measures if m.origin == "table" and batch.classes]
+    for size in np.unique(sizes[sizes > 0]) if names else ():
+        alike = np.flatnonzero(sizes == size)
+        tables = [Tables(counts) for counts in batch.tables(alike)]
+        for name in names:
+            scores[name][alike] = np.mean([METRICS[name].of(each) for each in tables], axis=0)
+    return scores
+
+
+def batch_glimpses(batch: Outcomes) -> Any:
+    """An Arrow array; a failed fit's glimpse is empty."""
+    content, fitted = unpack(batch.glimpses), np.array(batch.clusters) > 0
+    ends = np.cumsum([0, *fitted], dtype=np.int64) * (len(content) // max(1, int(fitted.sum())))
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_binary(), len(fitted), buffers)
+
+
+def as_numbers(digests: Sequence[str]) -> NDArray[np.uint64]:
+    return np.frombuffer(bytes.fromhex("".join(digests)), np.uint64)
+
+
+def _columns(batch: Outcomes, measures: Sequence[Measure]) -> Any:
+    positions = np.arange(len(batch.seed))
+    scores = batch_scores(batch, measures)
+    return pa.record_batch(
+        {
+            "scene": as_numbers([batch.scene]).repeat(len(positions)),
+            "candidate": as_numbers(batch.candidate),
+            "seed": np.array(batch.seed, np.int64),
+            "seconds": np.array(batch.seconds, np.float64),
+            "clusters": np.array(batch.clusters, np.int64),
+            "collapsed": np.isin(positions, batch.collapsed),
+            "note": pa.array(
+                [batch.notes.get(i, "") for i in range(len(positions))], pa.large_string()
+            ),
+            "glimpse": batch_glimpses(batch),
+        }
+        | {f"score {name}": values for name, values in scores.items()}
+    )
+
+
+def _scored(batches: Iterable[Outcomes], measures: Sequence[Measure]) -> Any:
+    schema = _columns(Outcomes(scene="0" * 16, classes=[]), measures).schema
+    return pa.Table.from_batches((_columns(batch, measures) for batch in batches), schema)
+
+
+def _stamp(segment: Path, measures: Sequence[Measure]) -> bytes:
+    """All that a segment's scores depend on."""
+    checksum = 0
+    with segment.open("rb") as opened:
+        while piece := opened.read(1 << 22):
+            checksum = zlib.crc32(piece, checksum)
+        size = opened.tell()
+    code = hashlib.sha256(Path(metrics.__file__).read_bytes() + Path(__file__).read_bytes())
+    return repr((size, checksum, code.hexdigest(), measures)).encode()
+
+
+def _segment_scores(segment: Path, cache: Path, measures: Sequence[Measure]) -> Any:
+    stamp = _stamp(segment, measures)
+    with (
+        suppress(OSError, pa.ArrowException, KeyError, TypeError),
+        pq.ParquetFile(cache, page_checksum_verification=True) as file,
+    ):
+        if file.schema_arrow.metadata[b"stamp"] == stamp:
+            return file.read()
+    table = _scored(read_segment(segment), measures).replace_schema_metadata({"stamp": stamp})
+    partial = partial_name(cache)
+    with suppress(OSError):  # a run that we may only read, or a full disk
+        try:
+            cache.parent.mkdir(exist_ok=True)
+            pq.write_table(table, partial, use_dictionary=False, write_page_checksum=True)
+            partial.replace(cache)
+        finally:
+            partial.unlink(missing_ok=True)
+    return table
+
+
+def read_scores(run: Path, measures: Sequence[Measure]) -> Any:
+    """An Arrow table with a row for each outcome in the journal, in the order of writing."""
+    tables = [
+        _segment_scores(segment, run / "cache" / f"{segment.stem}.parquet", measures)
+        for segment in segments(run)
+    ]
+    return pa.concat_tables(tables or [_scored([], measures)])

@@ -1,0 +1,3 @@
+from fuzzsweep.pipeline.cli import main
+
+main()

@@ -1,0 +1,172 @@
+"""Optuna search that is the same whether interrupted or not, on any number of workers.
+
+Evaluations are asked in fixed generations and told in order. A resumed search asks again from the
+start, and the journal answers at once until it reaches new ground.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.sweeps.naming import as_text
+from fuzzsweep.sweeps.selection import winner
+from fuzzsweep.sweeps.sweep import Range, Search
+
+if TYPE_CHECKING:
+    import optuna
+
+Point: TypeAlias = dict[str, Any]
+Round: TypeAlias = tuple[list[Point], Sequence[int]]  # fit these points on these scenes
+# Means over trials (points, scenes), higher being better: NaN where skipped, -inf where failed.
+Merits: TypeAlias = Callable[[list[Point], Sequence[int]], NDArray[np.float64]]
+
+_STARTUP = 8  # evaluations before TPE or the pruner trusts the others
+_KEPT_PERCENT = 60  # an evaluation goes on if its first cases put it among this share
+
+
+@dataclass
+class Evaluation:
+    drawn: dict[str, Any]  # as Optuna holds it: a choice that is not plain, by its text
+    state: Literal["complete", "pruned", "failed"] = "failed"
+    value: float | None = None
+    early: float | None = None  # on the first cases, if it could have been pruned
+
+
+def _key(choice: Any) -> Any:
+    return choice if choice is None or isinstance(choice, str | int | float) else as_text(choice)
+
+
+def point_of(drawn: Mapping[str, Any], space: Mapping[str, Range]) -> Point:
+    return {
+        name: next(c for c in choices if _key(c) == value)
+        if (choices := space[name].choices)
+        else value
+        for name, value in drawn.items()
+    }
+
+
+def corners(space: Mapping[str, Range]) -> Iterator[Point]:
+    """Points that between them hold every example of every range, for checking the space."""
+    ends = {name: each.examples for name, each in space.items()}
+    for i in range(max(map(len, ends.values()))):
+        yield {name: values[i % len(values)] for name, values in ends.items()}
+
+
+def _distribution(each: Range) -> "optuna.distributions.BaseDistribution":
+    from optuna import distributions
+
+    if each.low is None or each.high is None:
+        return distributions.CategoricalDistribution([_key(c) for c in each.choices or ()])
+    if each.type == "int":
+        low, high = math.ceil(each.low), math.floor(each.high)
+        return distributions.IntDistribution(low, high, each.log, math.ceil(each.step or 1))
+    return distributions.FloatDistribution(each.low, each.high, each.log, each.step)
+
+
+def as_study(
+    search: Search, evaluations: Sequence[Evaluation], sign: int, seed: int = 0
+) -> "optuna.Study":
+    """An in-memory study that holds these evaluations."""
+    import optuna  # slow to import, and most sweeps are grids
+    from optuna.trial import TrialState
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        samplers: dict[str, Callable[[], optuna.samplers.BaseSampler]] = {
+            "tpe": lambda: optuna.samplers.TPESampler(seed=seed, n_startup_trials=_STARTUP),
+            "random": lambda: optuna.samplers.RandomSampler(seed),
+            "qmc": lambda: optuna.samplers.QMCSampler(
+                scramble=True, seed=seed, warn_independent_sampling=False
+            ),
+        }
+        sampler = samplers[search.sampler]()
+    study = optuna.create_study(
+        direction="maximize" if sign > 0 else "minimize",
+        sampler=sampler,
+        pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=_STARTUP),
+    )
+    states = {
+        "complete": TrialState.COMPLETE,
+        "pruned": TrialState.PRUNED,
+        "failed": TrialState.FAIL,
+    }
+    space = {name: _distribution(each) for name, each in search.space.items()}
+    study.add_trials(
+        optuna.trial.create_trial(
+            state=states[each.state],
+            value=each.value,
+            params=each.drawn,
+            distributions=space,
+            intermediate_values={} if each.early is None else {0: each.early},
+        )
+        for each in evaluations
+    )
+    return study
+
+
+def _means(merits: NDArray[np.float64], sign: int) -> list[float | None]:
+    """Each point's value; None if a fit failed or none could run."""
+    counted = ~np.isnan(merits)
+    totals = np.where(counted, merits, 0).sum(axis=1)
+    return [
+        sign * float(total) / n if n and math.isfinite(total) else None
+        for total, n in zip(totals, counted.sum(axis=1).tolist(), strict=True)
+    ]
+
+
+def optimise(
+    search: Search,
+    judges: Sequence[int],
+    merits: Merits,
+    sign: int,
+    seed: int,
+    evaluations: list[Evaluation],
+) -> Generator[Round, None, Point]:
+    """Yield rounds of work, fill `evaluations`, and return the best point."""
+    from optuna.trial import TrialState
+
+    def points(some: Sequence[Evaluation]) -> list[Point]:
+        return [point_of(each.drawn, search.space) for each in some]
+
+    space = {name: _distribution(each) for name, each in search.space.items()}
+    first = judges[::3] if search.prune and len(judges) >= 3 else ()
+    study = as_study(search, [], sign, seed)
+    complete: list[Evaluation] = []
+    for asked in range(0, search.evaluations, search.generation):
+        if search.sampler == "tpe":  # an index among rivals changes earlier values
+            study = as_study(search, evaluations, sign, seed + asked)
+        trials = [
+            study.ask(space) for _ in range(min(search.generation, search.evaluations - asked))
+        ]
+        going = generation = [Evaluation(trial.params) for trial in trials]
+        if first:
+            yield points(generation), first
+            early = _means(merits(points(generation), first), sign)
+            for trial, each, value in zip(trials, generation, early, strict=True):
+                if value is not None:
+                    trial.report(value, 0)
+                    each.early = value
+                    if trial.should_prune():
+                        each.state, each.value = "pruned", value
+            going = [each for each in generation if each.state != "pruned"]
+        yield points(going), judges
+        complete += going
+        for each, value in zip(
+            complete, _means(merits(points(complete), judges), sign), strict=True
+        ):
+            each.state, each.value = "failed" if value is None else "complete", value
+        for trial, each in zip(trials, generation, strict=True):
+            if each.state == "complete":
+                study.tell(trial, each.value)
+            else:
+                study.tell(
+                    trial, state=TrialState.PRUNED if each.state == "pruned" else TrialState.FAIL
+                )
+        evaluations += generation
+    final = merits(points(complete), judges)
+    return points(complete)[winner(np.where(np.isfinite(final), final, np.nan))]

@@ -1,0 +1,132 @@
+"""Candidates: an algorithm with its parameters and features, named by their content."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fuzzsweep import algorithms
+from fuzzsweep.algorithms import ALGORITHMS
+from fuzzsweep.algorithms.adapter import Method
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.parameters import whole
+from fuzzsweep.datasets.settings import SettingError, at
+from fuzzsweep.sweeps.adaptive import corners
+from fuzzsweep.sweeps.naming import as_text, digest, display_name
+from fuzzsweep.sweeps.plugins import Plugin, find
+from fuzzsweep.sweeps.scenes import Scene
+from fuzzsweep.sweeps.sweep import Entry
+from fuzzsweep.sweeps.tools import Tool, departures, extractor
+
+_BUILT_IN = {name: partial(getattr, algorithms, a.estimator) for name, a in ALGORITHMS.items()}
+_FEATURE = "features."
+
+
+class Candidate(NamedTuple):
+    label: str
+    text: str  # canonical JSON of the values that the sweep set
+    digest: str
+    plugin: Plugin
+    params: dict[str, Any]  # as the method receives them
+    features: Tool | None
+    needs: Needs
+    absent: str = ""  # why it has no result for its scene, if that is known beforehand
+
+    @property
+    def needs_clusters(self) -> bool:
+        """Whether it takes the number of clusters from the case."""
+        arguments = method_of(self.plugin).arguments.inputs
+        set_here = {arguments.get(name, name) for name in self.params}
+        return "n_clusters" in method_of(self.plugin).wants - set_here
+
+
+@cache
+def _method(target: Any) -> Method:
+    return Method(target)
+
+
+def method_of(plugin: Plugin) -> Method:
+    return _method(plugin.load())
+
+
+def find_method(name: Any, folder: Path) -> tuple[Plugin, dict[str, Any]]:
+    """The code behind a name or an object, and the parameters that the name or object implies."""
+    implied = dict(ALGORITHMS[name].fixed) if isinstance(name, str) and name in ALGORITHMS else {}
+    if hasattr(name, "get_params") and not isinstance(name, type):
+        defaults = Method(type(name)).arguments.defaults
+        name, implied = type(name), departures(name.get_params(deep=False), defaults)
+    return find(name, "algorithm", _BUILT_IN, folder), implied
+
+
+class Algorithm:
+    """Makes the candidates of one entry of `algorithms`."""
+
+    def __init__(self, entry: Entry, folder: Path, extras_digest: str) -> None:
+        self.entry, self._folder, self._extras = entry, folder, extras_digest
+        with at("name"):
+            self.plugin, self._implied = find_method(entry.name, folder)
+            self.method = method_of(self.plugin)
+        self.name = display_name(entry.name)
+        self.label = entry.label or self.name
+        with at("features"):
+            self._features = extractor(entry.features, folder) if entry.features else None
+
+    def _points(self) -> Iterator[dict[str, Any]]:
+        if self.entry.optuna:
+            yield from corners(self.entry.optuna.space)
+            return
+        for grid in self.entry.grid:
+            for values in itertools.product(*grid.values()):
+                yield dict(zip(grid, values, strict=True))
+
+    def _place_of(self, message: str, point: Mapping[str, Any]) -> tuple[str, ...]:
+        """Where the parameter that an error message is about was written."""
+        searched = ("optuna", "space") if self.entry.optuna else ("grid",)
+        for key in (*point, *self.entry.params):
+            name = key.removeprefix(_FEATURE)
+            if message.startswith((f"{name} ", f"Unknown parameter {name!r}")):
+                return (*searched, key) if key in point else ("params", key)
+        return ()
+
+    def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
+        """For each scene, the grid's distinct candidates, or the corners of a search's space."""
+        made: dict[Tool | None, list[Candidate]] = {}
+        for scene in scenes:
+            if scene.features not in made:
+                distinct = {}
+                for point in self._points():
+                    try:
+                        candidate = self.candidate(point, scene.features)
+                    except ValueError as error:
+                        raise SettingError(
+                            str(error), *self._place_of(str(error), point)
+                        ) from error
+                    distinct[candidate.text] = candidate
+                made[scene.features] = list(distinct.values())
+            yield made[scene.features]
+
+    def _features_for(self, params: Mapping[str, Any], default: Tool) -> Tool:
+        chosen = extractor(params["features"], self._folder) if "features" in params else None
+        tool = chosen or self._features or default
+        changes = {k.removeprefix(_FEATURE): v for k, v in params.items() if k.startswith(_FEATURE)}
+        return Tool.of(tool.plugin, tool.params | changes) if changes else tool
+
+    def candidate(self, point: Mapping[str, Any], default_features: Tool | None) -> Candidate:
+        """With the entry's `params` and those of `point`. A table has no features to choose."""
+        written = self.entry.params | dict(point)
+        own = {k: v for k, v in written.items() if k != "features" and not k.startswith(_FEATURE)}
+        # Inputs have no default to speak of: without a value of their own they follow the case.
+        arguments = self.method.arguments
+        defaults = {k: v for k, v in arguments.defaults.items() if k not in arguments.inputs}
+        params = departures(self._implied | own, defaults)
+        if "n_clusters" in self.method.wants and not whole(1).test(
+            k := params.get("n_clusters", 1)
+        ):
+            raise ValueError(f"n_clusters must be {whole(1).text}, not {k!r}.")
+        with self.plugin.visible():
+            needs = self.method.check(params)
+        features = default_features and self._features_for(written, default_features)
+        used = features.digest if features and {"X", "source"} & self.method.wants else None
+        name = digest([self.plugin.digest, params, used, self._extras])
+        return Candidate(self.label, as_text(written), name, self.plugin, params, features, needs)

@@ -1,0 +1,86 @@
+"""Reads YAML settings, and turns a mistake in them into one message with its line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from fuzzsweep.datasets.settings import SettingError, at
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 1_000_000  # once aliases are expanded
+MAX_DEPTH = 32
+
+
+@dataclass(frozen=True)
+class Document:
+    """Settings from a file, or from a dict if `file` is None."""
+
+    content: dict[str, Any]
+    file: Path | None = None
+
+    @classmethod
+    def read(cls, file: Path) -> "Document":
+        try:
+            if file.stat().st_size > MAX_BYTES:
+                raise ValueError(f"{file} is larger than the limit of {MAX_BYTES:,} bytes.")
+            content = YAML(typ="safe", pure=True).load(file.read_bytes())
+            _count_values(content, MAX_DEPTH, {})
+        except OSError as error:
+            raise ValueError(f"Cannot read {file}: {error.strerror}.") from error
+        except MarkedYAMLError as error:
+            line = (error.problem_mark or error.context_mark).line + 1
+            raise ValueError(f"{file}, line {line}: {error.problem or error.context}.") from error
+        except YAMLError as error:
+            raise ValueError(f"{file} is not UTF-8 text: save it as that. ({error})") from error
+        except RecursionError as error:
+            raise ValueError(f"{file} nests deeper than the limit of {MAX_DEPTH}.") from error
+        except OverflowError as error:
+            raise ValueError(f"{file} expands past the limit of {MAX_VALUES:,} values.") from error
+        if not isinstance(content, dict):
+            raise ValueError(f"{file} must hold keys and their values.")
+        return cls(content, file)
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths start from."""
+        return self.file.absolute().parent if self.file else Path.cwd()
+
+    def _line(self, where: tuple[str | int, ...]) -> int:
+        """The line of the last step along `where` that is written in the file."""
+        node, line = YAML().load(Path(str(self.file)).read_bytes()), 0
+        for step in where:
+            if step in (getattr(getattr(node, "lc", None), "data", None) or {}):
+                node, line = node[step], node.lc.data[step][0]
+            elif step != 0:  # a single item may be written without its list
+                break
+        return line + 1
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn bad input within into a `ValueError` that names the file and the place."""
+        try:
+            with at():
+                yield
+        except SettingError as error:
+            path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)[1:]
+            line = f", line {self._line(error.where)}" if self.file and path else ""
+            place = f"{self.file or 'The sweep'}{line}" + (f" ({path})" if path else "")
+            raise ValueError(f"{place}: {error}") from None
+
+
+def _count_values(node: Any, depth: int, counted: dict[int, int]) -> int:
+    if not isinstance(node, dict | list):
+        return 1
+    if depth == 0:
+        raise RecursionError
+    if id(node) not in counted:
+        children = node.values() if isinstance(node, dict) else node
+        counted[id(node)] = 1 + sum(_count_values(each, depth - 1, counted) for each in children)
+    if counted[id(node)] > MAX_VALUES:
+        raise OverflowError
+    return counted[id(node)]

@@ -1,0 +1,68 @@
+"""Results that were made elsewhere and saved as masks, entered as one more algorithm."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.datasets.images import read_mask
+from fuzzsweep.datasets.settings import SettingError, at
+from fuzzsweep.sweeps.candidates import Algorithm, Candidate
+from fuzzsweep.sweeps.naming import digest
+from fuzzsweep.sweeps.scenes import Scene
+from fuzzsweep.sweeps.sweep import Entry
+
+
+def given_labels(*, packed: bytes = b"") -> NDArray[Any]:
+    """The labels travel with the candidate, so workers need not see the files."""
+    return np.frombuffer(zlib.decompress(packed), "<i4")
+
+
+class Masks(Algorithm):
+    """`masks` is a path with the fields {dataset}, {case}, {noise} and {level}."""
+
+    def __init__(self, entry: Entry, folder: Path, extras_digest: str) -> None:
+        super().__init__(entry.model_copy(update={"name": given_labels}), folder, extras_digest)
+        self.name, self.label = "masks", entry.label or "masks"
+
+    def _file(self, scene: Scene) -> Path:
+        pattern, noise = str(self.entry.masks), scene.noise
+        fields = {"dataset": scene.dataset, "case": scene.case}
+        for name, value in (fields | {"noise": noise.name, "level": f"{noise.level:g}"}).items():
+            pattern = pattern.replace(f"{{{name}}}", value)
+        return self._folder / Path(pattern).expanduser()
+
+    def _candidate(self, scene: Scene, file: Path, ambiguous: bool) -> Candidate:
+        params, absent = {}, ""
+        if ambiguous and scene.noise.steps:
+            absent = "has no masks for this noise: put {noise} and {level} in their path"
+        elif not file.is_file():
+            absent = "has no mask for this case"
+        else:
+            codes = read_mask(file).codes
+            if codes.shape != scene.facts.shape:
+                raise ValueError(
+                    f"{file} has the size {codes.shape}, its case {scene.facts.shape}."
+                )
+            params = {"packed": zlib.compress(codes.astype("<i4").tobytes(), 1)}
+        name = digest([self.plugin.digest, params and file, read_mask, self._extras])
+        return Candidate(
+            self.label, "{}", name, self.plugin, params, None, Needs(random="never"), absent
+        )
+
+    def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
+        files = [self._file(scene) for scene in scenes]
+        if not any(file.is_file() for file in files):
+            raise SettingError(f"No mask was found: the first would be {files[0]}.", "masks")
+        if len({(s.dataset, s.case) for s in scenes}) > 1 and "{case}" not in str(self.entry.masks):
+            raise SettingError("Each case needs its own mask: put {case} in the path.", "masks")
+        uses = Counter(files)
+        for scene, file in zip(scenes, files, strict=True):
+            with at("masks"):
+                candidate = self._candidate(scene, file, uses[file] > 1)
+            yield [candidate]

@@ -1,0 +1,133 @@
+"""Names things by their content, so that equal work has equal names in any process."""
+
+import dis
+import functools
+import hashlib
+import json
+import math
+import sys
+from collections.abc import Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from fuzzsweep.sweeps.source_code import code_of, short_hash
+
+_NOT_BEHAVIOUR = {"__doc__", "__dict__", "__weakref__", "__module__", "__firstlineno__"}
+_NOT_BEHAVIOUR |= {"__annotations__", "__slotnames__", "_abc_impl", "__dataclass_fields__"}
+
+
+def canonical(value: Any) -> Any:
+    """Plain Python values in which 1.0 is 1, arrays and tuples are lists, and keys are sorted."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return canonical(value.tolist())
+    if isinstance(value, Real):
+        whole = isinstance(value, Integral) or (math.isfinite(value) and value == int(float(value)))
+        return int(value) if whole and abs(float(value)) < 2**63 else value  # type: ignore[call-overload]
+    if isinstance(value, Mapping):
+        return {key: canonical(value[key]) for key in sorted(value, key=str)}
+    return [canonical(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def display_name(thing: Any) -> str:
+    return (
+        str(thing)
+        if isinstance(thing, str | Path)
+        else getattr(thing, "__name__", type(thing).__name__)
+    )
+
+
+def as_text(value: Any) -> str:
+    """Canonical JSON; what JSON cannot hold appears by name."""
+    return json.dumps(canonical(value), default=display_name, ensure_ascii=False)
+
+
+def digest(value: Any) -> str:
+    """Sixteen hex digits for any value, code included. A `Path` stands for its file's bytes."""
+    return short_hash(json.dumps(_content(value, ())).encode())
+
+
+def is_importable(thing: Any) -> bool:
+    """Whether another process can get this function or class by importing it."""
+    module = sys.modules.get(getattr(thing, "__module__", None) or "__main__")
+    found = getattr(module, getattr(thing, "__qualname__", ""), None)
+    return found is thing and getattr(module, "__name__", "") != "__main__"
+
+
+@functools.lru_cache(maxsize=64)
+def _bytes_of(file: Path, stamp: tuple[int, ...]) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _content(value: Any, within: tuple[int, ...]) -> Any:
+    """`value` as JSON. `within` holds the objects that contain it, so that cycles end."""
+    if value is None or isinstance(value, str | Real):
+        return canonical(value)
+    if id(value) in within:
+        return ["cycle", within.index(id(value))]
+    inner = functools.partial(_content, within=(*within, id(value)))
+    if isinstance(value, Path):
+        stat = value.stat()
+        return _bytes_of(value, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    if isinstance(value, bytes | bytearray):
+        return short_hash(bytes(value))
+    if isinstance(value, np.ndarray | np.generic):
+        items = inner(value.tolist()) if value.dtype.hasobject else short_hash(value.tobytes())
+        return [value.dtype.str, value.shape, items]
+    if isinstance(value, Mapping):
+        return sorted(([inner(key), inner(each)] for key, each in value.items()), key=_first)
+    if isinstance(value, set | frozenset):
+        return sorted(map(inner, value), key=str)
+    if isinstance(value, list | tuple):
+        return [inner(each) for each in value]
+    if isinstance(value, ModuleType):
+        return code_of(value.__name__)
+    if is_importable(value):
+        return [value.__qualname__, code_of(value.__module__)]
+    return inner(_parts(value))
+
+
+def _first(pair: list[Any]) -> str:
+    return str(pair[0])
+
+
+def _parts(value: Any) -> Any:
+    """What an object without a source file is made of: a notebook's function, or any instance."""
+    if isinstance(value, FunctionType):
+        names = sorted(_globals_in(value.__code__) & value.__globals__.keys())
+        used = [value.__globals__[name] for name in names]
+        used += [cell.cell_contents for cell in value.__closure__ or ()]
+        used = [str(each) if isinstance(each, Path) else each for each in used]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), used]
+    if isinstance(value, CodeType):
+        # Arguments by value, since a docstring shifts the constants' positions.
+        steps = [(step.opname, step.argval) for step in dis.get_instructions(value)]
+        return [value.co_varnames, steps]
+    if isinstance(value, type):
+        if value.__module__ == "builtins":
+            return value.__name__
+        own = {name: each for name, each in vars(value).items() if name not in _NOT_BEHAVIOUR}
+        return [value.__bases__, own]
+    for wrapped in ("fget", "py_func", "__func__", "__wrapped__", "func"):
+        if callable(getattr(value, wrapped, None)) and not isinstance(value, functools.partial):
+            return [getattr(value, wrapped), getattr(value, "__self__", None)]
+    try:
+        reduced = value.__reduce_ex__(4)
+    except TypeError:  # a lock, an open file: nothing that a result could depend on
+        return type(value).__name__
+    return reduced if isinstance(reduced, str) else [*reduced[:3], *map(_drained, reduced[3:5])]
+
+
+def _drained(items: Any) -> list[Any]:
+    return list(items or ())
+
+
+def _globals_in(code: CodeType) -> set[str]:
+    nested = (_globals_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*nested)

@@ -1,0 +1,105 @@
+"""Expands the `noise` list of a sweep into single noise levels."""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.datasets.noise import NOISES, disturb
+from fuzzsweep.datasets.seeds import derive_seed
+from fuzzsweep.datasets.settings import SettingError, at, listed
+from fuzzsweep.sweeps.naming import canonical, display_name
+from fuzzsweep.sweeps.plugins import find
+from fuzzsweep.sweeps.tools import Tool, by_name
+
+MAX_LEVELS = 10_000
+
+
+@dataclass(frozen=True)
+class Noise:
+    name: str = "none"
+    level: float = 0.0
+    steps: tuple[Tool, ...] = ()
+
+    @property
+    def setting(self) -> list[Any]:
+        """What seeds derive from: the steps' names and parameters, but not their code."""
+        return [[step.plugin.attribute, canonical(step.params)] for step in self.steps]
+
+    def apply(self, image: NDArray[Any], *names: Any) -> NDArray[Any]:
+        """A step's randomness follows from `names` and the steps so far, not from later ones."""
+        seeds = [derive_seed(*names, self.setting[: i + 1]) for i in range(len(self.steps))]
+        steps = [
+            partial(step, rng=np.random.default_rng(seed), random_state=seed)
+            for step, seed in zip(self.steps, seeds, strict=True)
+        ]
+        return disturb(image, steps) if steps else image
+
+
+def _step(written: Any, folder: Path) -> tuple[str, list[tuple[Tool, float | None]]]:
+    """A step's name, and its tool and level for each combination of the listed values."""
+    params = dict(written) if isinstance(written, dict) else {"kind": written}
+    if "kind" not in params:
+        raise ValueError(f"Noise needs a kind: {', '.join(NOISES)}.")
+    kind, _ = params.pop("kind"), params.pop("label", None)
+    with at("kind"):
+        plugin = find(kind, "noise", by_name(NOISES), folder)
+    axes = {name: listed(values) for name, values in params.items()}
+    for name, values in axes.items():
+        if not values:
+            raise SettingError(f"{name!r} is empty.", name)
+    if np.prod([float(len(values)) for values in axes.values()]) > MAX_LEVELS:
+        raise ValueError(f"This is past the limit of {MAX_LEVELS:,} noise levels.")
+    leading = max(axes, key=lambda name: len(axes[name]), default="")
+    variants = []
+    for values in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
+        tool = Tool.of(plugin, chosen, supplied=("rng", "random_state"))
+        if tool.is_ours:
+            tool(np.zeros((1, 1), np.float32), rng=np.random.default_rng(0))  # its own checks
+        level = chosen.get(leading)
+        variants.append((tool, float(level) if isinstance(level, Real) else None))
+    return display_name(kind).rpartition(":")[2], variants
+
+
+def _levels_of(written: Any, folder: Path) -> list[Noise]:
+    if written in (None, "none", {"kind": "none"}):
+        return [Noise()]
+    if isinstance(written, dict) and "steps" in written and set(written) <= {"steps", "label"}:
+        label, written = written.get("label"), listed(written["steps"])
+    else:
+        label, written = None, listed(written)
+    if not written:
+        raise ValueError("The list of steps is empty.")
+    label = label or next(
+        (s["label"] for s in written if isinstance(s, dict) and "label" in s), None
+    )
+    names, variants = zip(*(_step(each, folder) for each in written), strict=True)
+    if sum(len(each) > 1 for each in variants) > 1:
+        raise ValueError("Only one of the steps may list several levels.")
+    leading = max(
+        range(len(names)), key=lambda i: (len(variants[i]), variants[i][0][1] is not None)
+    )
+    return [
+        Noise(str(label or "+".join(names)), steps[leading][1] or 0.0, tuple(t for t, _ in steps))
+        for steps in itertools.product(*variants)
+    ]
+
+
+def noise_levels(written: list[Any], folder: Path) -> list[Noise]:
+    """An item is `none`, a step like `{kind: gaussian, std: [0.1, 0.2]}`, or a list of steps."""
+    levels: dict[tuple[str, float], Noise] = {}
+    for position, item in enumerate(written):
+        with at("noise", position):
+            for noise in _levels_of(item, folder):
+                if levels.setdefault((noise.name, noise.level), noise) != noise:
+                    raise ValueError(
+                        f"Two different noises would both appear as {noise.name} "
+                        f"{noise.level:g}. Give one of them a label."
+                    )
+    return list(levels.values())

@@ -1,0 +1,172 @@
+"""Code that a sweep names: ours, an installed package's, a user's file, or a live object.
+
+A user's files are read once. That same text is hashed, travels with each batch and is executed,
+so every worker runs the code that the results are named after, even if the files change meanwhile.
+"""
+
+import importlib
+import importlib.abc
+import importlib.util
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.sweeps.naming import digest, display_name, is_importable
+from fuzzsweep.sweeps.source_code import Module, code_of, digests, is_installed, modules_under
+
+
+class _Shipped(importlib.abc.SourceLoader):  # type: ignore[misc]
+    """Imports modules from text that we hold. They are visible only within `visible`."""
+
+    def __init__(self, modules: dict[str, Module]) -> None:
+        self._modules = modules
+        self._imported: dict[str, ModuleType] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return importlib.util.spec_from_loader(name, self) if name in self._modules else None
+
+    def get_filename(self, name: str) -> str:
+        return str(self._modules[name].file)
+
+    def get_data(self, path: str) -> bytes:
+        return next(each.text for each in self._modules.values() if str(each.file) == path)
+
+    def _take_out(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
+
+    @contextmanager
+    def visible(self) -> Iterator[None]:
+        namesakes = self._take_out()
+        sys.modules.update(self._imported)
+        sys.meta_path.insert(0, self)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(self)
+            self._imported = self._take_out()
+            sys.modules.update(namesakes)
+
+
+_SHIPPED: dict[str, _Shipped] = {}
+_LOADED: dict[str, Any] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """A function or class, in a form that can be sent to a worker."""
+
+    attribute: str
+    code: dict[str, str]  # digests by module, or a package's version
+    module: str = ""
+    files: dict[str, Module] = field(default_factory=dict)
+    pickled: bytes = b""  # a live object that cannot be imported
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.attribute, self.code])
+
+    @cached_property
+    def _home(self) -> str:
+        """Equal code in another folder has the same digest, but may read other files beside it."""
+        return digest([self.code, [str(each.file) for each in self.files.values()]])
+
+    def visible(self) -> AbstractContextManager[None]:
+        """Within this, the code can import the user's other files."""
+        if not self.files:
+            return nullcontext()
+        if self._home not in _SHIPPED:
+            _SHIPPED[self._home] = _Shipped(self.files)
+        return _SHIPPED[self._home].visible()
+
+    def load(self) -> Any:
+        key = self._home + self.attribute
+        if key not in _LOADED:
+            with self.visible():
+                if self.pickled:
+                    _LOADED[key] = pickle.loads(self.pickled)
+                else:
+                    module = importlib.import_module(self.module)
+                    _LOADED[key] = reduce(_member, self.attribute.split("."), module)
+        return _LOADED[key]
+
+
+def _member(owner: Any, name: str) -> Any:
+    if not hasattr(owner, name):
+        public = [each for each in dir(owner) if not each.startswith("_")]
+        raise ValueError(unknown("name", name, public))
+    return getattr(owner, name)
+
+
+def of_object(thing: Any) -> Plugin:
+    if not callable(thing):
+        raise ValueError(f"Expected a name, a function or a class, not {thing!r:.80}.")
+    if not is_importable(thing):
+        pickled = cloudpickle.dumps(thing)
+        return Plugin(display_name(thing), {"its definition": digest(thing)}, pickled=pickled)
+    module, file = thing.__module__, getattr(sys.modules[thing.__module__], "__file__", None)
+    if module.startswith("fuzzsweep.") or file is None or is_installed(file):
+        return Plugin(thing.__qualname__, code_of(module), module)
+    depth = module.count(".") + (Path(file).stem == "__init__")
+    return _of_file(module, Path(file), Path(file).parents[depth], thing.__qualname__)
+
+
+def _of_file(module: str, file: Path, folder: Path, attribute: str) -> Plugin:
+    PathFinder.invalidate_caches()
+    modules = modules_under(module, file, folder)
+    files = {
+        name: each
+        for name, each in modules.items()
+        if each.file.is_relative_to(folder)
+        and each.file.suffix == ".py"
+        and not name.startswith("fuzzsweep.")
+    }
+    return Plugin(attribute, digests(modules), module, files)
+
+
+def _of_name(name: str, folder: Path) -> Plugin:
+    if match := re.fullmatch(r"(.+\.py):([\w.]+)", name):
+        file = (folder / Path(match[1]).expanduser()).absolute()
+        if not file.is_file():
+            raise ValueError(f"There is no file {file}.")
+        # Under another name, as the file may be called like a module that it imports.
+        return _of_file("sweep_" + re.sub(r"\W", "_", file.stem), file, file.parent, match[2])
+    if name.endswith(".py"):
+        raise ValueError(f"Name a function or class in the file: {name}:MyMethod.")
+    module, _, attribute = name.replace(":", ".").rpartition(".")
+    if (file := folder.joinpath(*module.split(".")).with_suffix(".py").absolute()).is_file():
+        return _of_file(module, file, folder.absolute(), attribute)
+    return of_object(_member(importlib.import_module(module), attribute))
+
+
+def find(
+    written: Any, what: str, built_in: Mapping[str, Callable[[], Any]], folder: Path
+) -> Plugin:
+    """Resolve and load a built-in name, `file.py:name`, a dotted name or an object."""
+    if isinstance(written, str) and not re.search(r"\w[.:]\w", written):
+        if written not in built_in:
+            raise ValueError(unknown(what, written, built_in))
+        written = built_in[written]()
+    try:
+        plugin = _of_name(written, folder) if isinstance(written, str) else of_object(written)
+        plugin.load()
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if f.name == "<module>" and not is_installed(f.filename)]
+        if isinstance(error, ValueError) and not own:
+            raise
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"Cannot load {display_name(written)}{place}: {cause}") from error
+    return plugin

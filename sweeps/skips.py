@@ -1,0 +1,69 @@
+"""Decides at planning whether a candidate can run on a case."""
+
+from functools import cache
+
+import numpy as np
+
+from fuzzsweep.datasets.case import Facts
+from fuzzsweep.sweeps.candidates import Candidate
+from fuzzsweep.sweeps.tools import Tool, extract
+
+
+@cache
+def _probe(features: Tool, bands: int) -> tuple[int, bool]:
+    """How many features an extractor gives, and whether none is negative, from a tiny image."""
+    image = np.random.default_rng(0).random((8, 8, bands), np.float32)
+    found = extract(features, image[..., 0] if bands == 1 else image)
+    return found.shape[2], bool(found.min() >= 0)
+
+
+def features_of(candidate: Candidate, facts: Facts) -> tuple[int, bool] | None:
+    """The number of features and whether none is negative; unknown for a user's extractor."""
+    if candidate.features is None or facts.form != "image":
+        return facts.bands, facts.non_negative
+    return _probe(candidate.features, facts.bands) if candidate.features.is_ours else None
+
+
+def runs_once(candidate: Candidate, facts: Facts) -> bool:
+    """Whether every trial would give the same result."""
+    random = candidate.needs.random
+    return random == "never" or (random == "tables" and facts.form == "image")
+
+
+def _lacking_source(candidate: Candidate, facts: Facts, clusters: int | None) -> str:
+    needs = candidate.needs
+    if not facts.sources:
+        return "needs a source to transfer from"
+    if needs.source != "prototypes":
+        if len(facts.sources) > 1:
+            return f"takes one source, not {len(facts.sources)}"
+        if facts.sources[0].form == "prototypes":
+            return "needs the source's data, not its prototypes"
+        if needs.source == "labels" and not facts.sources[0].classes:
+            return "needs a labelled source"
+    for source in facts.sources:
+        theirs = source.n_samples if source.form == "prototypes" else source.n_clusters or clusters
+        if needs.equal_clusters and theirs != clusters:
+            return f"needs as many clusters in the source ({theirs}) as in the target ({clusters})"
+    return ""
+
+
+def skip_reason(candidate: Candidate, facts: Facts) -> str:
+    """Why the candidate cannot run on such a case, or nothing if it can."""
+    needs = candidate.needs
+    clusters = candidate.params.get("n_clusters", facts.n_clusters)
+    if needs.case not in (None, facts.form):
+        return "needs an image" if needs.case == "image" else "needs a table"
+    if needs.max_samples and facts.n_samples > needs.max_samples:
+        return f"takes at most {needs.max_samples:,} samples"
+    if needs.source and (lacking := _lacking_source(candidate, facts, clusters)):
+        return lacking
+    if clusters and clusters > facts.n_samples:
+        return f"cannot find {clusters} clusters in {facts.n_samples} samples"
+    domains = (facts, *facts.sources) if needs.source else (facts,)
+    for count, non_negative in filter(None, (features_of(candidate, each) for each in domains)):
+        if count < needs.min_features:
+            return f"needs at least {needs.min_features} features"
+        if needs.non_negative and not non_negative:
+            return "needs features that are never negative"
+    return ""

@@ -1,0 +1,154 @@
+"""The keys of a sweep file."""
+
+import math
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from fuzzsweep.algorithms.consensus import DEFAULT_INDEX
+from fuzzsweep.algorithms.metrics import DEFAULT_METRICS
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.settings import Location, OneOrMore, SettingError, Settings, Whole, listed
+from fuzzsweep.sweeps.file import Document
+
+Selection: TypeAlias = Literal["held-out", "label-free", "oracle"]
+SweepLike: TypeAlias = str | PathLike[str] | dict[str, Any]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+class Range(Settings):
+    """One parameter of an Optuna space: `low` and `high`, or `choices`."""
+
+    shorthand = "choices"
+
+    low: Finite | None = None
+    high: Finite | None = None
+    log: bool = False
+    step: Annotated[Finite, Field(gt=0)] | None = None
+    type: Literal["float", "int"] = "float"
+    choices: OneOrMore[Any] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.choices is not None and self.model_fields_set == {"choices"}:
+            return self
+        if self.choices is not None or self.low is None or self.high is None:
+            raise ValueError("Give either low and high, or choices.")
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low:g}) is above high ({self.high:g}).")
+        if self.log and (self.low <= 0 or self.step):
+            raise ValueError("A log range needs a low above 0, and no step.")
+        return self
+
+    @property
+    def examples(self) -> list[Any]:
+        """Every choice, or both ends of the range and a value within it."""
+        if self.low is None or self.high is None:
+            return self.choices or []
+        if self.type == "int":
+            return [math.ceil(self.low), math.floor(self.high)]
+        within = self.low + (self.step or (self.high - self.low) / math.pi)
+        return [self.low, self.high, min(within, self.high)]
+
+
+class Search(Settings):
+    evaluations: Annotated[Whole, Field(le=10_000)] = 30
+    space: Annotated[dict[str, Range], Field(min_length=1)]
+    sampler: Literal["tpe", "random", "qmc"] = "tpe"
+    generation: Whole = 4  # evaluations asked at once; the same on any number of workers
+    prune: bool = True
+
+
+Grid = Annotated[dict[str, OneOrMore[Any]], Field(min_length=1)]
+
+
+class Entry(Settings):
+    """One item of `algorithms`."""
+
+    shorthand = "name"
+
+    name: Any = None
+    masks: str | None = None  # instead of a name: the files of results made elsewhere
+    label: str | None = None
+    params: Annotated[dict[str, Any], BeforeValidator(lambda params: params or {})] = {}
+    features: Any = None
+    grid: Annotated[list[Grid], BeforeValidator(listed), Field(min_length=1)] = [{}]
+    optuna: Search | None = None
+    ablation: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.name is None) == (self.masks is None):
+            raise ValueError("An algorithm needs either a name or masks.")
+        if self.optuna and "grid" in self.model_fields_set:
+            raise ValueError("Give either a grid or optuna, not both.")
+        if self.masks and self.model_fields_set - {"masks", "label", "ablation"}:
+            raise ValueError("Masks take a label, but no parameters or features.")
+        return self
+
+    @property
+    def grid_size(self) -> int:
+        return sum(math.prod(map(len, grid.values())) for grid in self.grid)
+
+
+class MetricEntry(Settings):
+    shorthand = "name"
+
+    name: Any
+    label: str | None = None
+    params: dict[str, Any] = {}
+    lower_is_better: bool = False
+
+
+class Sweep(Settings):
+    name: str
+    description: str = ""
+    seed: int = 0
+    trials: Whole = 1
+    metrics: OneOrMore[MetricEntry] = [MetricEntry(name=name) for name in DEFAULT_METRICS]
+    datasets: OneOrMore[Any]
+    noise: OneOrMore[Any] = ["none"]
+    algorithms: OneOrMore[Entry]
+    select: Selection | None = None
+    folds: Annotated[Whole, Field(ge=2)] = 5
+    index: str = DEFAULT_INDEX
+    timeout: Annotated[Finite, Field(gt=0)] | None = None
+    label_maps: Literal["selected", "all", "none"] = "selected"
+    aggregate: Literal["mean", "best-five"] = "mean"
+    published: Location | None = None
+    reference: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_folder(cls, name: str) -> str:
+        if not name.strip(". ") or re.search(r"[/\\\x00-\x1f]", name):
+            raise ValueError(f"{name!r} cannot name the run's folder: leave out slashes.")
+        return name
+
+    @model_validator(mode="after")
+    def _ablations_have_a_reference(self) -> Self:
+        for position, entry in enumerate(self.algorithms):
+            if entry.ablation and self.reference is None:
+                message = "An ablation needs `reference:`, the label of the method that it varies."
+                raise SettingError(message, "algorithms", position, "ablation")
+        return self
+
+
+def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
+    """From a dict, a file, or the name of a built-in sweep."""
+    if isinstance(sweep, dict):
+        document = Document(sweep)
+    elif Path(sweep).is_file() or str(sweep) in BUILT_IN:
+        document = Document.read(Path(sweep) if Path(sweep).is_file() else BUILT_IN[str(sweep)])
+    else:
+        raise ValueError(
+            f"There is no file {sweep}. {unknown('built-in sweep', str(sweep), BUILT_IN)}"
+        )
+    with document.blamed():
+        named = {"name": document.file.stem if document.file else "sweep"} | document.content
+        return Sweep.model_validate(named, context={"folder": document.folder}), document

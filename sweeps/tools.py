@@ -1,0 +1,107 @@
+"""Feature extractors, noise steps and metrics: a function together with its parameters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.adapter import REQUIRED, Arguments
+from fuzzsweep.algorithms.features import FEATURES
+from fuzzsweep.algorithms.parameters import check_parameters
+from fuzzsweep.algorithms.sharing import read_only
+from fuzzsweep.sweeps.naming import canonical, digest
+from fuzzsweep.sweeps.plugins import Plugin, find
+
+
+def departures(params: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that differ from their defaults, each in its one canonical form.
+
+    1 and 1.0 name the same fit, so both are passed alike: as a float where the default is one.
+    """
+    kept = {}
+    for name, value in params.items():
+        default = defaults.get(name, REQUIRED)
+        if isinstance(value, int | float | np.number) and not isinstance(value, bool):
+            value = float(value) if isinstance(default, float) else canonical(value)
+        plain = value is None or isinstance(value, str | int | float)
+        if not (type(value) is type(default) and plain and value == default):
+            kept[name] = value
+    return kept
+
+
+@cache
+def arguments_of(function: Callable[..., Any], skip: int) -> Arguments:
+    return Arguments(function, skip)
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    plugin: Plugin
+    params: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, plugin: Plugin, params: Mapping[str, Any], supplied: tuple[str, ...] = ()
+    ) -> "Tool":
+        """Check `params`. The function's first argument, and those in `supplied`, come from us."""
+        function = plugin.load()
+        arguments = arguments_of(function, 1)
+        arguments.check_names(params, dict.fromkeys(supplied))
+        tool = cls(plugin, departures(params, arguments.defaults))
+        if tool.is_ours:
+            check_parameters(function, tool.params)
+        return tool
+
+    @property
+    def is_ours(self) -> bool:
+        return self.plugin.module.startswith("fuzzsweep.")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.plugin.digest, self.params])
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tool) and self.digest == other.digest
+
+    def __call__(self, first: Any, **offered: Any) -> Any:
+        """Call the function, with those of `offered` that it names."""
+        function = self.plugin.load()
+        named = {k: v for k, v in offered.items() if k in arguments_of(function, 1).defaults}
+        with self.plugin.visible():
+            return function(first, **named | self.params)
+
+
+def by_name(functions: Mapping[str, Any]) -> dict[str, Callable[[], Any]]:
+    return {name: (lambda found=function: found) for name, function in functions.items()}  # type: ignore[misc]
+
+
+def extractor(written: Any, folder: Path) -> Tool:
+    """From `gabor`, `{gabor: {smoothing: 3}}`, or the same with a plug-in for a name."""
+    name, params = written, None
+    if isinstance(written, dict):
+        if len(written) != 1 or not isinstance(params := [*written.values()][0], dict | None):  # noqa: RUF015
+            raise ValueError("Write features as a name, or as {name: {parameter: value}}.")
+        (name,) = written
+    return Tool.of(find(name, "features", by_name(FEATURES), folder), params or {})
+
+
+def extract(tool: Tool, image: NDArray[Any]) -> NDArray[Any]:
+    """Features (H, W, D). A user's extractor may also return (H, W) or (H × W, D)."""
+    features = np.asarray(tool(image if tool.is_ours else image.copy()))
+    height, width = image.shape[:2]
+    flat = features.ndim in (1, 2) and len(features) == height * width
+    if not (flat or (features.ndim in (2, 3) and features.shape[:2] == (height, width))):
+        raise ValueError(
+            f"Features must have the shape ({height}, {width}, D), not {features.shape}."
+        )
+    if not np.isfinite(features).all():
+        raise ValueError("The features contain NaN or infinity.")
+    dtype = np.float64 if features.dtype == np.float64 else np.float32
+    return read_only(np.ascontiguousarray(features.reshape(height, width, -1), dtype))
