@@ -42,6 +42,13 @@ ALGORITHMS = {
     "sfcm": BuiltIn("baselines.sfcm", "SFCM", "Supervised fuzzy clustering, trained on the source"),
     "kmeans": BuiltIn("classic", "KMeans", "scikit-learn's k-means"),
     "gmm": BuiltIn("classic", "GaussianMixture", "scikit-learn's Gaussian mixture"),
+    "tfcm": BuiltIn("tfcm", "TFCM", "Transfer FCM with paired source centres"),
+    "mvmc": BuiltIn("mvmc", "MVMC", "Multi-view multi-objective clustering"),
+    "fcm-sicm": BuiltIn("sicm", "FCMSICM", "FCM with spatial and intensity constraints"),
+    "srfcm": BuiltIn("fcms", "SRFCM", "Spatial rough-fuzzy c-means"),
+    "frfcm": BuiltIn("frfcm", "FRFCM", "FCM after morphological reconstruction"),
+    "fcm-s": BuiltIn("fcms", "FCMS", "FCM with a window's mean (S1) or median (S2)"),
+    "flicm": BuiltIn("flicm", "FLICM", "Fuzzy local information c-means"),
 }
 
 _MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}

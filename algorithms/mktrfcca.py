@@ -17,7 +17,8 @@ from fuzzsweep.algorithms.loop import Centres, WeightedSums
 from fuzzsweep.algorithms.morphology import reconstruction_filter
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import ABOVE_ONE, Flag, named_start, number, whole
-from fuzzsweep.algorithms.rough import Predicting, Regions, euclidean, tiles_for
+from fuzzsweep.algorithms.rough import Predicting, Regions, euclidean
+from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.starts import STARTS
 from fuzzsweep.algorithms.tiles import Tiles
@@ -54,7 +55,7 @@ def _given(views: Views, X: Array, centres: Centres, tiles: Tiles) -> Array:
     given = np.zeros((len(functions), len(centres), *tiles.mass.shape), tiles.values.dtype)
     for squares, function in zip(given, functions, strict=True):
         distances = measure(function, X, centres + tiles.origin)
-        squares.reshape(len(centres), -1)[:, : len(X)] = np.square(distances.T, dtype=np.float64)
+        tiles.untiled(squares)[:] = np.square(distances.T, dtype=np.float64)
     return given
 
 
@@ -87,10 +88,8 @@ class MKTRFCCA(Predicting):
 
     @property
     def needs(self) -> Needs:
-        init = self.init if isinstance(self.init, str) else "given"
-        if init in ("histogram", "given"):
-            return Needs(random="never")
-        return Needs(random="tables" if init == "auto" else "always")
+        auto = isinstance(self.init, str) and self.init == "auto"
+        return Needs(random="tables") if auto else super().needs
 
     def fit(self, X: ArrayLike, y: object = None, image_shape: Shape | None = None) -> Self:
         """Cluster the rows of X: the pixels of an image if `image_shape` is given."""
@@ -106,7 +105,7 @@ class MKTRFCCA(Predicting):
             X = X[:0].copy()  # frees a filtered image
         regions, centres = self._cluster(X, tiles, self._start(tiles, init, self.m))
         self._centres = centres
-        return self._keep(regions, centres, dtype)
+        return self._keep_regions(tiles, centres, regions, dtype)
 
     def _cluster(self, X: Array, tiles: Tiles, start: Centres) -> tuple[Regions, Centres]:
         lam = 1 / len(self.views) if self.lam is None else float(self.lam)
@@ -121,11 +120,11 @@ class MKTRFCCA(Predicting):
         Regions.of(tiles, euclidean(tiles, start), rules, 0).fill(scatter=scatter)
 
         def regions_at(centres: Centres) -> Regions:
-            _, narrow, whiteners, _, scales = euclidean(tiles, centres)
+            _, narrow, whiteners, _ = euclidean(tiles, centres)
             if len(scatter):
                 whiteners = _whiteners(scatter, centres - about, ridge).astype(narrow.dtype, "C")
             given = _given(self.views, X, centres, tiles)
-            geometry = Geometry(views, narrow, whiteners, given, scales)
+            geometry = Geometry(views, narrow, whiteners, given)
             return Regions.of(tiles, geometry, rules, self.threshold)
 
         def step(centres: Centres) -> WeightedSums:

@@ -10,14 +10,8 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Rules
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import ABOVE_ONE
-from fuzzsweep.algorithms.rough import (
-    THRESHOLD,
-    Predicting,
-    Regions,
-    Threshold,
-    euclidean,
-    tiles_for,
-)
+from fuzzsweep.algorithms.rough import THRESHOLD, Predicting, Regions, Threshold, euclidean
+from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 
 
@@ -34,7 +28,7 @@ class _CrispLower(Predicting):
 
         start = self._start(tiles, self.init, rules.m)
         centres = self._descend(tiles, lambda v: regions_at(v).step(v, self.w), start)
-        return self._keep(regions_at(centres), centres, X.dtype)
+        return self._keep_regions(tiles, centres, regions_at(centres), X.dtype)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -4,7 +4,6 @@ A sample whose two best clusters differ by more than a threshold lies in the low
 the best; any other lies in the boundaries of both. A centre blends the means of its two regions.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
@@ -14,13 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzsweep.algorithms.collapse import report_collapse
-from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import EUCLIDEAN, Geometry, Outputs, Rules, rough_pass
-from fuzzsweep.algorithms.loop import Centres, CentresSettled, Step, WeightedSums, alternate
-from fuzzsweep.algorithms.parameters import Allowed, Count, NonNegative, RandomState, number
-from fuzzsweep.algorithms.starts import Start, starting_centres
+from fuzzsweep.algorithms.loop import Centres, WeightedSums
+from fuzzsweep.algorithms.parameters import Allowed, number
+from fuzzsweep.algorithms.settling import Settling
 from fuzzsweep.algorithms.tiles import Tiles
 
 THRESHOLD = Allowed(
@@ -38,17 +35,12 @@ def _no_outputs(dtype: np.dtype[Any]) -> Outputs:
 
 @cache
 def _one_view(dtype: np.dtype[Any]) -> Geometry:
-    return Geometry(np.array([EUCLIDEAN]), *(np.empty((0,) * n, dtype) for n in (2, 3, 4, 1)))
+    return Geometry(np.array([EUCLIDEAN]), *(np.empty((0,) * n, dtype) for n in (2, 3, 4)))
 
 
 def euclidean(tiles: Tiles, centres: Centres) -> Geometry:
     dtype = tiles.values.dtype
     return _one_view(dtype)._replace(centres=centres.astype(dtype, order="C"))
-
-
-def tiles_for(X: Array, m: float, n_clusters: int) -> Tiles:
-    """X in tiles; in float64 if weights, which can be as small as K**-m, need it."""
-    return Tiles.of(X.astype(np.float64) if m * math.log2(n_clusters) > 50 else X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,26 +96,23 @@ class Regions:
     def _room(self, *leading: int, dtype: Any = None) -> Array:
         return np.empty((*leading, *self.tiles.mass.shape), dtype or self.tiles.values.dtype)
 
-    def _samples_of(self, tiled: Array) -> Array:
-        return tiled.reshape(*tiled.shape[:-2], -1)[..., : self.tiles.n_samples]
-
     def partition(self) -> tuple[Array, Array]:
         """Memberships (N, K) and labels (N,)."""
         memberships, labels = self._room(len(self.geometry.centres)), self._room(dtype=np.int32)
         self.fill(memberships=memberships, labels=labels)
-        return self._samples_of(memberships).T, self._samples_of(labels)
+        return self.tiles.untiled(memberships).T, self.tiles.untiled(labels)
 
     def view_memberships(self) -> Array:
         """(L, N, K)."""
         by_view = self._room(len(self.thresholds), len(self.geometry.centres))
         self.fill(by_view=by_view)
-        return self._samples_of(by_view).transpose(0, 2, 1)
+        return self.tiles.untiled(by_view).transpose(0, 2, 1)
 
     def approximation(self, *, lower: bool) -> Array:
         """(L, N, K), true where a sample is in a cluster's lower approximation, or its boundary."""
         regions = self._room(len(self.thresholds), 2, dtype=np.int32)
         self.fill(regions=regions)
-        best, other = self._samples_of(regions).transpose(1, 0, 2)[..., None]
+        best, other = self.tiles.untiled(regions).transpose(1, 0, 2)[..., None]
         clusters = np.arange(len(self.geometry.centres))
         inside: Array = (best == clusters) | (other == clusters)
         inside &= (best == other) == lower
@@ -131,7 +120,7 @@ class Regions:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RoughCMeans(Clusterer):
+class RoughCMeans(Settling):
     """A model supplies its `Rules`, and its geometry if that is not plain Euclidean.
 
     Parameters
@@ -139,43 +128,22 @@ class RoughCMeans(Clusterer):
     w : the weight of the lower approximation in a centre; the boundary has the rest.
     threshold : the gap between a sample's two best clusters beyond which it is in a lower
         approximation. "adaptive" is the mean gap, renewed in every iteration.
-    init : "k-means++", "points" (random samples), "random" (random memberships), "histogram" or
-        an array of centres.
-    max_iter : the most updates of the centres. Samples can cycle between regions, so reaching it
-        is normal and the objective need not fall.
-    tol : stop when no centre moves by more than this fraction of the data's spread; 0 never stops.
+
+    The rest are those of `Settling`. Samples can cycle between regions, so reaching `max_iter` is
+    normal.
 
     Attributes
     ----------
-    cluster_centers_, membership_, labels_, n_iter_, objective_history_, collapsed_ : as `CMeans`.
     threshold_ : (L,), the threshold of each of the L views at the final centres.
     lower_approximation_, boundary_ : (L, N, K) booleans, computed when read.
     """
 
     w: Annotated[float, number("between 0.5 and 1", lambda v: 0.5 < v < 1)] = 0.8
     threshold: Threshold = "adaptive"
-    init: Start = "k-means++"
-    max_iter: Count = 50
-    tol: NonNegative = 1e-5
-    random_state: RandomState = None
 
-    def _start(self, tiles: Tiles, init: Start, m: float) -> Centres:
-        return starting_centres(tiles, self.n_clusters, init, m, draw_seed(self.random_state))
-
-    def _descend(self, tiles: Tiles, step: Step, start: Centres) -> Centres:
-        settled = CentresSettled(self.tol, math.sqrt(tiles.variance))
-        centres, self.objective_history_ = alternate(step, start, self.max_iter, settled)
-        self.n_iter_ = len(self.objective_history_)
-        return centres
-
-    def _keep(self, regions: Regions, centres: Centres, dtype: Any) -> Self:
+    def _keep_regions(self, tiles: Tiles, centres: Centres, regions: Regions, dtype: Any) -> Self:
         self._regions, self.threshold_ = regions, np.maximum(regions.thresholds, 0)
-        memberships, self.labels_ = regions.partition()
-        self.membership_ = memberships.astype(dtype, copy=False)
-        features = slice(self.n_features_in_)
-        self.cluster_centers_ = (centres + regions.tiles.origin)[:, features].astype(dtype)
-        self.collapsed_ = report_collapse(centres, memberships, regions.tiles.variance)
-        return self
+        return self._keep(tiles, centres, regions.partition(), dtype)
 
     @property
     def lower_approximation_(self) -> Array:

@@ -63,6 +63,10 @@ class Tiles:
         """A copy of the centred samples, (N, D)."""
         return self.values.transpose(0, 2, 1).reshape(-1, self.n_features)[: self.n_samples]
 
+    def untiled(self, tiled: Array) -> Array:
+        """A view of (..., tiles, lanes) as (..., N)."""
+        return tiled.reshape(*tiled.shape[:-2], self.mass.size)[..., : self.n_samples]
+
     def counting(self, counts: Array) -> "Tiles":
         """The same samples, each standing for as many as `counts` (N,) says."""
         mass = aligned_zeros(self.mass.shape, self.mass)
@@ -96,8 +100,7 @@ class Tiles:
         labels = np.empty(self.mass.shape, np.int32)
         narrow = centres.astype(self.values.dtype, order="C")
         self.run(cmeans.partition, len(centres), narrow, weighting, memberships, labels)
-        present = slice(self.n_samples)
-        return memberships.reshape(len(centres), -1).T[present], labels.reshape(-1)[present]
+        return self.untiled(memberships).T, self.untiled(labels)
 
     def kmeans_plus_plus(self, n_clusters: int, seed: int) -> Centres:
         """Samples to start from, spread out by greedy k-means++."""

@@ -8,7 +8,7 @@ from fuzzsweep.algorithms.kernels.compiler import inline, kernel
 from fuzzsweep.algorithms.kernels.lanes import Array
 
 OUTSIDE = np.iinfo(np.int32).min
-_SWEEPS = 4  # each costs little, and leaves the queue several times fewer pixels
+_SWEEPS = 16  # they vectorise, and on a photograph leave the queue almost nothing
 
 
 @kernel
@@ -30,17 +30,14 @@ def erode(image: Array, radius: int, eroded: Array) -> None:
 
 
 @inline
-def _sweep_row(row: Array, before: Array, mask: Array) -> None:
-    width = len(row) - 2
-    for x in range(width):
-        reach = max(max(before[x], before[x + 1]), max(before[x + 2], row[x + 1]))
-        row[x + 1] = min(reach, mask[x + 1])
-    rightwards = leftwards = row[0]
-    for x in range(width):
-        row[x + 1] = rightwards = min(max(rightwards, row[x + 1]), mask[x + 1])
-    for x in range(width):
-        back = np.uint64(width - x)
-        row[back] = leftwards = min(max(leftwards, row[back]), mask[back])
+def _dilate_row(marker: Array, mask: Array, y: int, reach: Array) -> None:
+    """Fill `reach` with row y after one dilation; no pixel waits for another, so it vectorises."""
+    above, row, below, limit = marker[y - 1], marker[y], marker[y + 1], mask[y]
+    for x in range(len(reach)):
+        left = max(above[x], row[x], below[x])
+        middle = max(above[x + 1], row[x + 1], below[x + 1])
+        right = max(above[x + 2], row[x + 2], below[x + 2])
+        reach[x] = min(max(left, middle, right), limit[x + 1])
 
 
 @kernel
@@ -51,20 +48,21 @@ def reconstruct(marker: Array, mask: Array) -> None:
     none is raised twice, however the image winds.
     """
     height, stride = marker.shape[0] - 2, marker.shape[1]
+    reach = np.empty(stride - 2, np.int32)
     for sweep in range(_SWEEPS):
         for i in range(height):
-            y, before = (height - i, height - i + 1) if sweep % 2 else (i + 1, i)
-            _sweep_row(marker[y], marker[before], mask[y])
+            y = height - i if sweep % 2 else i + 1
+            _dilate_row(marker, mask, y, reach)
+            for x in range(len(reach)):
+                marker[y, x + 1] = reach[x]
 
-    # The last sweep went up, so only a pixel's upper neighbours can have more to give it.
     levels, limits = marker.reshape(-1), mask.reshape(-1)
-    queue = [0 for _ in range(0)]  # minus the level in the upper half, then the place
+    queue = [0 for _ in range(0)]  # minus the level in the upper 32 bits, then the place
     for y in range(1, height + 1):
-        row, above, limit = marker[y], marker[y - 1], mask[y]
-        for x in range(stride - 2):
-            reach = min(max(max(above[x], above[x + 1]), above[x + 2]), limit[x + 1])
-            if reach > row[x + 1]:
-                queue.append(-int(reach) * 2**32 + y * stride + x + 1)
+        _dilate_row(marker, mask, y, reach)
+        for x in range(len(reach)):
+            if reach[x] > marker[y, x + 1]:
+                queue.append(-int(reach[x]) * 2**32 + y * stride + x + 1)
     heapq.heapify(queue)
     flooded = [0 for _ in range(0)]
     while queue:

@@ -32,7 +32,7 @@ from fuzzsweep.algorithms.kernels.lanes import (
     where,
 )
 from fuzzsweep.algorithms.kernels.powers import power
-from fuzzsweep.algorithms.kernels.weightings import Fuzzy, weigh
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, rescale, weigh
 
 EUCLIDEAN, MAHALANOBIS, MANHATTAN = -1, -2, -3  # a view from 0 up is a row of `given`
 CRISP, FUZZY, TYPICAL = 0, 1, 2  # a sample is graded by its distance, membership or typicality
@@ -45,7 +45,6 @@ class Geometry(NamedTuple):
     centres: Array  # (K, D)
     whiteners: Array  # (K, D, D), upper triangular: Mahalanobis distance is |whitener (x - v)|
     given: Array  # (any, K, tiles, lanes): squared distances computed elsewhere
-    scales: Array  # (K,): the cost at which typicality is a half
 
 
 class Rules(NamedTuple):
@@ -57,6 +56,7 @@ class Rules(NamedTuple):
     gap: int  # the grade whose two best values are compared with the threshold
     coupling: float = 0.0  # the other views' share in a view's costs
     transfer: float = 0.0  # and in its weights
+    eta: bytes = b""  # of typicalities, as `Possibilistic` takes it
 
 
 class Outputs(NamedTuple):
@@ -102,23 +102,23 @@ def _with_others(rows: Array, view: int, k: int, share: float) -> Lanes:
 
 
 @inline
-def _typicality(cost: Lanes, scale: float, m: float) -> Lanes:
-    odds = power(minimum(cost, scale) / maximum(cost, scale), 1 / (m - 1))
-    return where(cost > scale, odds, 1) / (odds + 1)
+def _two_best(rows: Array, view: int) -> tuple[Lanes, Lanes]:
+    """The two least of a view's rows."""
+    least, next_least = load(rows, (view, 0)), fill(rows, np.inf)
+    for k in range(1, rows.shape[1]):
+        value = load(rows, (view, k))
+        next_least = minimum(next_least, maximum(least, value))
+        least = minimum(least, value)
+    return least, next_least
 
 
 @inline
-def _two_best(rows: Array, view: int, sign: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The two least of `sign` × a view's rows, and their clusters; ties go to the lowest."""
-    least, next_least = load(rows, (view, 0)) * sign, fill(rows, np.inf)
-    first, second = fill(rows, 0), fill(rows, 0)
-    for k in range(1, rows.shape[1]):
-        value = load(rows, (view, k)) * sign
-        second = where(value < least, first, where(value < next_least, k, second))
-        first = where(value < least, k, first)
-        next_least = minimum(next_least, maximum(least, value))
-        least = minimum(least, value)
-    return least, next_least, first, second
+def _holder(rows: Array, view: int, value: Lanes, but: Lanes) -> Lanes:
+    """The lowest cluster, other than `but`, whose row has `value`."""
+    holder = fill(rows, 0)
+    for k in range(rows.shape[1] - 1, -1, -1):
+        holder = where(load(rows, (view, k)) == value, where(but == k, holder, k), holder)
+    return holder
 
 
 @inline
@@ -137,8 +137,39 @@ def _add_scatter(
 
 
 @inline
+def _add_to_region(sums: Array, row: int, weight: Lanes, cost: Lanes, values: Array, tile: int) -> None:
+    accumulate(sums, (row, values.shape[1] + 1), weight, cost)
+    add_weighted(sums, row, weight, values, tile)
+
+
+@inline
 def _is_one_of(k: int, first: Lanes, second: Lanes, value: Lanes) -> Lanes:
     return where(first == k, value, where(second == k, value, 0))
+
+
+@inline
+def _grade(rules: Rules, costs: Array, plain: bool, u: Array, u_m: Array, shares: Array) -> None:
+    """Fill `u_m`, and `u` if `plain`. Without u, u**m comes more cheaply."""
+    for view in range(len(costs)):
+        for k in range(len(shares)):
+            store(shares, k, _with_others(costs, view, k, rules.coupling))
+        weigh(Fuzzy(rules.m), shares, plain)
+        for k in range(len(shares)):
+            share = load(shares, k)
+            if plain:
+                store(u, (view, k), share)
+                share = power(share, rules.m)
+            store(u_m, (view, k), share)
+
+
+@inline
+def _typicalities(rules: Rules, costs: Array, t: Array, shares: Array) -> None:
+    for k in range(len(shares)):
+        store(shares, k, load(costs, (0, k)))
+    rescale(Possibilistic(rules.m, rules.eta), shares)
+    weigh(Possibilistic(rules.m, rules.eta), shares, True)
+    for k in range(len(shares)):
+        store(t, (0, k), load(shares, k))
 
 
 @kernel
@@ -154,18 +185,18 @@ def rough_pass(
 ) -> None:
     """Fill `out`. A sample is in a lower approximation if its gap exceeds `thresholds` (L,)."""
     views, (clusters, features) = len(geometry.views), geometry.centres.shape
-    # In each view: squared distances, memberships and typicalities, and those two to the m.
+    # In each view: squared distances, memberships, those to the m, and typicalities.
     room = aligned_zeros((5, views, clusters, values.shape[2]), values)
-    costs, u, t, u_m, t_m = room[0], room[1], room[2], room[3], room[4]
+    costs, u, u_m, t = room[0], room[1], room[2], room[3]
     shares = aligned_zeros((clusters, values.shape[2]), values)
     gaps = accumulators((views,), values)
     sums = accumulators((out.sums.shape[1], features + 2), values)
     scatter = accumulators((out.scatter.shape[1], features + 1), values)
     summing, fusing = len(out.sums) > 0, len(out.scatter) + len(out.labels) > 0
-    # Where u**m is all that is needed, it comes more cheaply than through u.
     plain = fusing or rules.gap == FUZZY or len(out.by_view) > 0
     fuzzy = plain or (summing and rules.boundary == FUZZY)
-    grades = costs if rules.gap == CRISP else u if rules.gap == FUZZY else t
+    grades = u if rules.gap == FUZZY else t
+    ranked = costs if rules.gap == CRISP else room[4]  # least is best
 
     for block in range(first, last):
         for tile in tiles_of(block, values):
@@ -173,19 +204,10 @@ def rough_pass(
                 for k in range(clusters):
                     store(costs, (view, k), _cost(geometry, geometry.views[view], values, tile, k))
 
-            for view in range(views if fuzzy else 0):
-                for k in range(clusters):
-                    store(shares, k, _with_others(costs, view, k, rules.coupling))
-                weigh(Fuzzy(rules.m), shares, plain)
-                for k in range(clusters):
-                    share = load(shares, k)
-                    if plain:
-                        store(u, (view, k), share)
-                        share = power(share, rules.m)
-                    store(u_m, (view, k), share)
-            for k in range(clusters if rules.lower == TYPICAL else 0):
-                store(t, (0, k), _typicality(load(costs, (0, k)), geometry.scales[k], rules.m))
-                store(t_m, (0, k), power(load(t, (0, k)), rules.m))
+            if fuzzy:
+                _grade(rules, costs, plain, u, u_m, shares)
+            if rules.lower == TYPICAL:
+                _typicalities(rules, costs, t, shares)
 
             for k in range(clusters if fusing else 0):
                 fused = _with_others(u, 0, k, 1.0) * (1 / views)
@@ -199,31 +221,33 @@ def rough_pass(
                 store(out.labels, tile, cheapest(shares))
 
             for view in range(views):
-                best, next_best, a, b = _two_best(grades, view, 1 if rules.gap == CRISP else -1)
+                for k in range(clusters if rules.gap != CRISP else 0):
+                    store(ranked, (view, k), -load(grades, (view, k)))
+                best, next_best = _two_best(ranked, view)
                 gap = sqrt(next_best) - sqrt(best) if rules.gap == CRISP else next_best - best
                 if len(out.gaps):
                     accumulate(gaps, view, gap, load(mass, tile))
                     continue
+                a = _holder(ranked, view, best, fill(values, -1))
+                b = _holder(ranked, view, next_best, a)
                 in_lower = where(gap > thresholds[view], load(mass, tile), 0)
                 in_boundary = load(mass, tile) - in_lower
 
                 for k in range(clusters if summing else 0):
-                    for region in range(2):
-                        grade = rules.boundary if region else rules.lower
-                        cost = load(costs, (view, k))
-                        if region:
-                            weight = _is_one_of(k, a, b, in_boundary)
-                        else:
-                            weight = where(a == k, in_lower, 0)
-                        if grade == FUZZY:
-                            weight *= _with_others(u_m, view, k, rules.transfer)
-                        elif grade == TYPICAL:
-                            weight *= load(t_m, (0, k))
-                            # t**m F + eta (1 - t)**m is t**m F / t.
-                            cost = where(weight > 0, cost / load(t, (0, k)), 0)
-                        row = (2 * view + region) * clusters + k
-                        add_weighted(sums, row, weight, values, tile)
-                        accumulate(sums, (row, features + 1), weight, cost)
+                    row, cost = 2 * view * clusters + k, load(costs, (view, k))
+                    fuzzy_weight = _with_others(u_m, view, k, rules.transfer)
+                    weight = _is_one_of(k, a, b, in_boundary)
+                    if rules.boundary == FUZZY:
+                        weight *= fuzzy_weight
+                    _add_to_region(sums, row + clusters, weight, cost, values, tile)
+                    weight = where(a == k, in_lower, 0)
+                    if rules.lower == FUZZY:
+                        weight *= fuzzy_weight
+                    elif rules.lower == TYPICAL:
+                        weight *= power(load(t, (0, k)), rules.m)
+                        # t**m F + eta (1 - t)**m is t**m F / t.
+                        cost = where(weight > 0, cost / load(t, (0, k)), 0)
+                    _add_to_region(sums, row, weight, cost, values, tile)
 
                 for k in range(clusters if len(out.memberships) and rules.lower == CRISP else 0):
                     share = load(u, (view, k))
