@@ -1,7 +1,8 @@
 """The rough, multi-view and spatial models in plain float64 NumPy, and images to try them on."""
 
 import numpy as np
-from equations import squared_distances
+from equations import fcm, squared_distances
+from scipy import ndimage
 
 
 def memb(E, m=2):
@@ -84,3 +85,78 @@ def two_regions(shape=(40, 50), bands=3, noise=0.0, seed=0):
     truth = (np.indices(shape)[1] >= shape[1] // 2).ravel()
     clean = np.where(truth[:, None], 170.0, 80.0) + np.zeros(bands)
     return (clean + np.random.default_rng(seed).normal(0, noise, clean.shape)).clip(0, 255), truth
+
+
+def weighted_means(W, X):
+    return W.T @ X / W.sum(axis=0)[:, None]
+
+
+def tfcm(X, S, lam1, lam2, passes, m=2):
+    V, history = S, []
+    for _ in range(passes):
+        F = squared_distances(X, V) + lam1 * squared_distances(X, S) + lam2 * ((V - S) ** 2).sum(1)
+        W = memb(F, m) ** m
+        history.append((W * F).sum())
+        V = (weighted_means(W, X) + lam2 * S) / (1 + lam2)
+    return V, history
+
+
+def around(X, shape, weights):
+    """Each pixel's weighted sum over the part of a 3 x 3 window that is inside the image."""
+    image = X.reshape(*shape, -1)
+    return ndimage.correlate(image, weights[..., None], mode="constant").reshape(X.shape)
+
+
+def fcm_s(X, Y, V, alpha, passes, m):
+    for _ in range(passes):
+        F = squared_distances(X, V) + alpha * squared_distances(Y, V)
+        W = memb(F, m) ** m
+        V = weighted_means(W, X + alpha * Y) / (1 + alpha)
+    return V, (W * F).sum(), memb(squared_distances(X, V) + alpha * squared_distances(Y, V), m)
+
+
+def flicm(X, shape, V, passes, m):
+    closeness = 1 / (1 + np.hypot(*np.mgrid[-1:2, -1:2]))
+    closeness[1, 1] = 0
+    U = memb(squared_distances(X, V), m)
+    for done in range(passes + 1):
+        E = squared_distances(X, V)
+        G = around((1 - U) ** m * E, shape, closeness)
+        U = memb(E + G, m)
+        if done < passes:
+            V, J = weighted_means(U**m, X), (U**m * E + G).sum()
+    return V, J, U
+
+
+def fcm_sicm(X, shape, V, passes, m):
+    x, V, sizes = X / 255, V / 255, len(X) / len(V)
+    y = ndimage.gaussian_filter(x.reshape(*shape, -1), (5, 5, 0)).reshape(x.shape)
+    beta = np.maximum(20 * np.abs(x - y), 1e-3)
+    for done in range(passes + 1):
+        F = np.transpose([((x - v) ** 2 / beta + beta * (y - v) ** 2).mean(axis=1) for v in V])
+        F /= np.log(1 + sizes) ** 2
+        U = memb(F, m)
+        if done < passes:
+            V = U.T**m @ (x / beta + beta * y) / (U.T**m @ (1 / beta + beta))
+            J, sizes = (U**m * F).sum(), U.sum(axis=0)
+    return 255 * V, J, U
+
+
+def srfcm(X, shape, V, passes, m, alpha=1):
+    ring = 1 - np.pad([[1.0]], 1)
+    Y = around(X, shape, ring) / around(np.ones_like(X), shape, ring)
+    Z = (X + alpha * Y) / (1 + alpha)
+
+    def costs(V):
+        return (squared_distances(X, V) + alpha * squared_distances(Y, V)) / (1 + alpha)
+
+    V = fcm(Z, V, m, 100)
+    W = memb(costs(V), m) ** m
+    eta = (W * costs(V)).sum(axis=0) / W.sum(axis=0)
+    for _ in range(passes):
+        F = costs(V)
+        T = 1 / (1 + (F / eta) ** (1 / (m - 1)))
+        low, edge, _ = split(-T, "adaptive")
+        Q = edge * memb(F, m) ** m
+        V, J = rmean(Z, V, low * T**m, Q, low * (T**m * F + eta * (1 - T) ** m), Q * F)
+    return V, J, memb(costs(V), m)

@@ -137,7 +137,9 @@ def _add_scatter(
 
 
 @inline
-def _add_to_region(sums: Array, row: int, weight: Lanes, cost: Lanes, values: Array, tile: int) -> None:
+def _add_to_region(
+    sums: Array, row: int, weight: Lanes, cost: Lanes, values: Array, tile: int
+) -> None:
     accumulate(sums, (row, values.shape[1] + 1), weight, cost)
     add_weighted(sums, row, weight, values, tile)
 
