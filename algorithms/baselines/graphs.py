@@ -50,13 +50,15 @@ def _voters(X: Array, chosen: Array) -> Array:
     return np.asarray(search.kneighbors(centred[~chosen], return_distance=False))
 
 
-def _draw(X: Array, size: int, seed: int) -> Subsample:
-    chosen = np.random.default_rng(seed).permutation(len(X)) < size
+def _draw(X: Array, size: int, seed: int, *always: int) -> Subsample:
+    ranks = np.random.default_rng(seed).permutation(len(X))
+    ranks[list(always)] = -1
+    chosen = ranks <= np.partition(ranks, size - 1)[size - 1]
     return Subsample(X[chosen], chosen)
 
 
-def subsample(X: Array, size: int | None, seed: int) -> Subsample:
-    """At most `size` random rows. If that is all of them it is X itself, whatever the seed."""
+def subsample(X: Array, size: int | None, seed: int, *always: int) -> Subsample:
+    """`size` random rows, with `always` among them; X itself if it has no more than that."""
     if size is None or len(X) <= size:
         return Subsample(X, np.ones(len(X), bool))
-    return shared(_draw, X, size, seed)
+    return shared(_draw, X, size, seed, *always)

@@ -8,15 +8,22 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
+from fuzzsweep.algorithms.baselines.graphs import subsample
 from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, still, uncentred
 from fuzzsweep.algorithms.cmeans import first_centres
-from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.fcm import fuzzifier
 from fuzzsweep.algorithms.kernels.baselines import supervise
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, Fuzzifier, NonNegative, RandomState
+from fuzzsweep.algorithms.parameters import (
+    Count,
+    Fuzzifier,
+    NonNegative,
+    OptionalCount,
+    RandomState,
+)
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
 from fuzzsweep.algorithms.tiles import Tiles
@@ -106,7 +113,8 @@ class SFCM(Clusterer):
     """A fuzzy classifier trained on the labelled source, one rule per class, applied to the target.
 
     `labels_` index `classes_`, and `membership_` (N, C) holds the classes' probabilities.
-    `rules_` is the likeliest of `n_init` trainings. `m` is as in `FCM`.
+    `rules_` is the likeliest of `n_init` trainings. `m` is as in `FCM`. Training takes more
+    passes as N grows, so it uses at most `subsample` samples, of all classes; `note_` says so.
 
     Without a source the rules are trained on the target with no classes, which is Gath-Geva
     clustering with diagonal covariances, and each of the `n_clusters` rules is a class.
@@ -114,6 +122,7 @@ class SFCM(Clusterer):
 
     m: Fuzzifier = None
     n_init: Count = 3
+    subsample: OptionalCount = 50_000
     max_iter: Count = 300
     tol: NonNegative = 1e-4
     random_state: RandomState = None
@@ -133,8 +142,12 @@ class SFCM(Clusterer):
             )
         else:
             known, self.classes_, classes = X, np.arange(self.n_clusters), np.zeros(len(X), np.intp)
+        seed = draw_seed(self.random_state)
+        sample = subsample(known, self.subsample, seed, *np.unique(classes, return_index=True)[1])
+        known, classes, self.note_ = sample.X, classes[sample.chosen], sample.note
+        check_clusters(len(self.classes_), len(known), "the subsample")
         tiles = shared(Tiles.of, known)
-        self.m_, seed = fuzzifier(self.m, tiles), draw_seed(self.random_state)
+        self.m_ = fuzzifier(self.m, tiles)
         seeds = range(seed * self.n_init, (seed + 1) * self.n_init)
         centres = (first_centres(tiles, len(self.classes_), "k-means++", self.m_, s) for s in seeds)
         starts = [tiles.partition(Fuzzy(self.m_), each)[0].T.astype(float) for each in centres]

@@ -168,7 +168,7 @@ class TSC(Clusterer):
                 self.max_iter,
                 self.tol,
             )
-        self.n_iter_ = max(1, len(self.objective_history_))
+        self.n_iter_ = max(1, len(self.objective_history_))  # scikit-learn allows no 0
         labels = kmeans_labels(shared(normalize, self.embedding_), count, seed, self.n_init)
         self.labels_ = samples[0].extend(labels, X)
 

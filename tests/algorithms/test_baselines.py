@@ -123,6 +123,12 @@ def test_sfcm_gives_probabilities_of_the_sources_classes():
     assert (model.classes_[model.labels_] == peer).mean() > 0.95
 
 
+def test_sfcms_subsample_keeps_a_rare_class():
+    source = Source(np.vstack([OTHER, np.full(5, 50)]), np.append(TRUTH, 4))
+    model = SFCM(5, subsample=40, random_state=0).fit(np.vstack([X, np.full(5, 50)]), source=source)
+    assert (model.labels_[-1], model.note_) == (4, "fitted on 40 of 601 samples")
+
+
 def counts(seed, n=200):
     rng = np.random.default_rng(seed)
     return rng.poisson(4 * rng.random((3, 12))[np.arange(n) % 3]).astype(float)

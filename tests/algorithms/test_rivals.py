@@ -54,7 +54,7 @@ def mosaics(data):
 @every_method
 def test_a_clean_mosaic_is_segmented_well_above_chance(name, mosaics):
     X, truth, source = mosaics
-    assert nmi(truth, fit(name, X, source).labels_) > 0.4  # shuffled labels score 0.001
+    assert nmi(truth, fit(name, X, source).labels_) > 0.4  # chance is near 0
 
 
 @every_method
@@ -95,7 +95,7 @@ def test_fewer_distinct_samples_than_clusters_break_nothing(name, n_clusters):
         assert np.isfinite(getattr(model, result, 0)).all()
 
 
-@pytest.mark.parametrize("name", ["TSC", "DRCC"])
+@pytest.mark.parametrize("name", ["TSC", "DRCC", "SFCM"])
 def test_a_subsample_labels_every_sample_and_says_so(name):
     X, truth, source = related()
     model = fit(name, X, source, subsample=200)
