@@ -27,7 +27,7 @@ from fuzzsweep.sweeps.naming import digest, display_name, is_importable
 from fuzzsweep.sweeps.source_code import Module, code_of, digests, is_installed, modules_under
 
 
-class _Shipped(importlib.abc.SourceLoader):  # type: ignore[misc]
+class _Shipped(importlib.abc.SourceLoader):
     """Imports modules from text that we hold. They are visible only within `visible`."""
 
     def __init__(self, modules: dict[str, Module]) -> None:
