@@ -1,7 +1,7 @@
 """Candidates: an algorithm with its parameters and features, named by their content."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from fuzzsweep import algorithms
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.adapter import Method
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import whole
+from fuzzsweep.algorithms.parameters import unknown, whole
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.adaptive import corners
 from fuzzsweep.sweeps.naming import as_text, digest, display_name
@@ -91,20 +91,23 @@ class Algorithm:
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
         """For each scene, the grid's distinct candidates, or the corners of a search's space."""
-        made: dict[Tool | None, list[Candidate]] = {}
+        for dataset in self.entry.params_for.keys() - (known := {s.dataset for s in scenes}):
+            raise SettingError(unknown("dataset", dataset, sorted(known)), "params_for", dataset)
+        made: dict[Hashable, list[Candidate]] = {}
         for scene in scenes:
-            if scene.features not in made:
+            kind = (scene.features, scene.dataset in self.entry.params_for and scene.dataset)
+            if kind not in made:
                 distinct = {}
                 for point in self._points():
                     try:
-                        candidate = self.candidate(point, scene.features)
+                        candidate = self.candidate(point, scene.features, scene.dataset)
                     except ValueError as error:
                         raise SettingError(
                             str(error), *self._place_of(str(error), point)
                         ) from error
                     distinct[candidate.text] = candidate
-                made[scene.features] = list(distinct.values())
-            yield made[scene.features]
+                made[kind] = list(distinct.values())
+            yield made[kind]
 
     def _features_for(self, params: Mapping[str, Any], default: Tool) -> Tool:
         chosen = extractor(params["features"], self._folder) if "features" in params else None
@@ -112,9 +115,9 @@ class Algorithm:
         changes = {k.removeprefix(_FEATURE): v for k, v in params.items() if k.startswith(_FEATURE)}
         return Tool.of(tool.plugin, tool.params | changes) if changes else tool
 
-    def candidate(self, point: Mapping[str, Any], default_features: Tool | None) -> Candidate:
+    def candidate(self, point: Mapping[str, Any], default_features: Tool | None, dataset: str = "") -> Candidate:
         """With the entry's `params` and those of `point`. A table has no features to choose."""
-        written = self.entry.params | dict(point)
+        written = self.entry.params | self.entry.params_for.get(dataset, {}) | dict(point)
         own = {k: v for k, v in written.items() if k != "features" and not k.startswith(_FEATURE)}
         # Inputs have no default to speak of: without a value of their own they follow the case.
         arguments = self.method.arguments

@@ -5,6 +5,7 @@ description: KL-TFCM beside FCM on the first paper's two scenarios, with its who
 trials: 20
 metrics: [nmi_geometric, ri]
 select: oracle
+published: kl-tfcm.csv  # the means of its tables 4 and A1
 noise: [{kind: gaussian, std: 0.1}]
 datasets:
   - name: scenario-1

@@ -76,6 +76,7 @@ class Entry(Settings):
     masks: str | None = None  # instead of a name: the files of results made elsewhere
     label: str | None = None
     params: Annotated[dict[str, Any], BeforeValidator(lambda params: params or {})] = {}
+    params_for: dict[str, dict[str, Any]] = {}  # by dataset, over `params`
     features: Any = None
     grid: Annotated[list[Grid], BeforeValidator(listed), Field(min_length=1)] = [{}]
     optuna: Search | None = None
@@ -108,6 +109,7 @@ class MetricEntry(Settings):
 class Sweep(Settings):
     name: str
     description: str = ""
+    extends: str | None = None  # a built-in sweep, whose keys hold where this one is silent
     seed: int = 0
     trials: Whole = 1
     metrics: OneOrMore[MetricEntry] = [MetricEntry(name=name) for name in DEFAULT_METRICS]
@@ -139,6 +141,16 @@ class Sweep(Settings):
         return self
 
 
+def _inherited(content: dict[str, Any]) -> dict[str, Any]:
+    if (base := content.get("extends")) is None:
+        return {}
+    if not isinstance(base, str) or base not in BUILT_IN:
+        raise SettingError(unknown("built-in sweep", base, BUILT_IN), "extends")
+    theirs = Document.read(BUILT_IN[base]).content
+    own = ("name", "description", "published", "reference")
+    return _inherited(theirs) | {key: value for key, value in theirs.items() if key not in own}
+
+
 def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
     """From a dict, a file, or the name of a built-in sweep."""
     if isinstance(sweep, dict):
@@ -150,5 +162,6 @@ def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
             f"There is no file {sweep}. {unknown('built-in sweep', str(sweep), BUILT_IN)}"
         )
     with document.blamed():
-        named = {"name": document.file.stem if document.file else "sweep"} | document.content
+        name = document.file.stem if document.file else "sweep"
+        named = {"name": name} | _inherited(document.content) | document.content
         return Sweep.model_validate(named, context={"folder": document.folder}), document

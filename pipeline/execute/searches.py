@@ -40,8 +40,9 @@ class Study:
     def _listing(self, point: Point, scene: int) -> Listed:
         key, plan = (as_text(point), scene), self._plan
         if key not in self._listed:
-            candidate = self._algorithm.candidate(point, plan.scenes[scene].features)
-            listed = self._listed[key] = plan.listing(candidate, plan.scenes[scene])
+            where = plan.scenes[scene]
+            candidate = self._algorithm.candidate(point, where.features, where.dataset)
+            listed = self._listed[key] = plan.listing(candidate, where)
             cell = (scene, self._record.algorithm)
             plan.listed[cell] = tuple(sorted({*plan.listed.get(cell, ()), listed}))
         return self._listed[key]

@@ -1,0 +1,11 @@
+description: Every BSDS500 image present, at the second paper's four noises
+extends: weizmann
+metrics: [pri, voi, covering]
+datasets:
+  - {name: bsds500, kind: bsds, clusters: 5}
+algorithms:
+  - {name: fcm, params: {m: 2}}
+  - rfcm
+  - fcm-s
+  - frfcm
+  - mkt-rfcca
