@@ -8,14 +8,7 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms.cmeans import Init, first_centres
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
-from fuzzsweep.algorithms.loop import (
-    Centres,
-    Converged,
-    Descent,
-    ObjectiveSettled,
-    WeightedSums,
-    alternate,
-)
+from fuzzsweep.algorithms.loop import Centres, Descent, ObjectiveSettled, WeightedSums, alternate
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.tiles import Tiles
 
@@ -36,18 +29,23 @@ def _step(tiles: Tiles, centres: Centres) -> WeightedSums:
     return sums
 
 
-def no_change(objectives: list[float], before: Centres, after: Centres) -> bool:
-    return np.array_equal(before, after)
+def _lloyd(tiles: Tiles, start: Centres, max_iter: int, tol: float) -> Descent:
+    def converged(objectives: list[float], before: Centres, after: Centres) -> bool:
+        return np.array_equal(before, after) or ObjectiveSettled(tol).flat(objectives)
 
-
-def lloyd(tiles: Tiles, start: Centres, max_iter: int, converged: Converged) -> Descent:
     return alternate(partial(_step, tiles), start, max_iter, converged)
 
 
-def kmeans(tiles: Tiles, n_clusters: int, seed: int, init: Init = "k-means++") -> Descent:
-    """One run, as a start for another method: it does not wait for the last few labels."""
-    start = first_centres(tiles, n_clusters, init, 1.0, seed)
-    return shared(lloyd, tiles, start, 300, ObjectiveSettled(1e-6))
+def kmeans(
+    tiles: Tiles,
+    n_clusters: int,
+    seed: int,
+    init: Init = "k-means++",
+    max_iter: int = 300,
+    tol: float = 1e-6,
+) -> Descent:
+    """Lloyd's iteration, until no label changes or the inertia falls by a fraction under `tol`."""
+    return shared(_lloyd, tiles, first_centres(tiles, n_clusters, init, 1.0, seed), max_iter, tol)
 
 
 def kmeans_labels(X: Array, n_clusters: int, seed: int, n_init: int = 1) -> NDArray[np.int32]:

@@ -79,7 +79,7 @@ def peers():
             for name, model, peer in [
                 ("MEC", MEC(gamma=1, tol=0, **common), partial(ubukit_mec, X, start, 1.0)),
                 ("PCM", PCM(m=m, tol=0, **common), partial(skcmeans_pcm, X, start, m)),
-                ("k-means", CombKM(**common), partial(sklearn_kmeans, X, start)),
+                ("k-means", CombKM(tol=0, **common), partial(sklearn_kmeans, X, start)),
             ]:
                 gap = np.abs(model.fit(X).cluster_centers_ - peer()).max()
                 ours, theirs = 1000 * best_times(partial(model.fit, X), peer, repeats=3)

@@ -6,11 +6,11 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
-from fuzzsweep.algorithms.cmeans import Init, first_centres
+from fuzzsweep.algorithms.cmeans import Init
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
-from fuzzsweep.algorithms.lloyd import lloyd, nearest, no_change
+from fuzzsweep.algorithms.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, RandomState
+from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
 from fuzzsweep.algorithms.tiles import Tiles
@@ -21,10 +21,12 @@ class CombKM(Clusterer):
     """k-means on the target and the source together; a cluster may hold no target sample.
 
     `labels_` are the target's; `objective_history_` is the inertia of both before each update.
+    `tol` spares a large fit the many passes in which only a few labels change; 0 makes them all.
     """
 
     init: Init = "k-means++"
     max_iter: Count = 300
+    tol: NonNegative = 1e-7
     random_state: RandomState = None
 
     @property
@@ -36,8 +38,10 @@ class CombKM(Clusterer):
         X = self._samples(X)
         domain = source_domain(source, X, self.n_clusters, self.needs)
         tiles = shared(Tiles.of, stacked(X, domain.X) if domain else X)
-        start = first_centres(tiles, self.n_clusters, self.init, 1.0, draw_seed(self.random_state))
-        centres, self.objective_history_ = lloyd(tiles, start, self.max_iter, no_change)
+        seed = draw_seed(self.random_state)
+        centres, self.objective_history_ = kmeans(
+            tiles, self.n_clusters, seed, self.init, self.max_iter, self.tol
+        )
         self.labels_ = nearest(tiles, centres)[1][: len(X)]
         self.cluster_centers_ = (centres + tiles.origin).astype(X.dtype)
         self.n_iter_ = len(self.objective_history_)
