@@ -5,12 +5,14 @@ from typing import Any
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.dataset import Dataset
+from fuzzsweep.datasets.folders import Images
 from fuzzsweep.datasets.mosaic import Mosaics
 from fuzzsweep.datasets.public.bsds import Berkeley
 from fuzzsweep.datasets.public.tables import PublicTables
 from fuzzsweep.datasets.public.usc import USCMosaics
 from fuzzsweep.datasets.public.weizmann import Weizmann
 from fuzzsweep.datasets.settings import SettingError
+from fuzzsweep.datasets.table import Table
 
 KINDS: dict[str, type[Dataset]] = {
     "mosaic": Mosaics,
@@ -18,6 +20,8 @@ KINDS: dict[str, type[Dataset]] = {
     "weizmann": Weizmann,
     "usc": USCMosaics,
     "public-tables": PublicTables,
+    "images": Images,
+    "table": Table,
 }
 
 

@@ -58,7 +58,7 @@ def at(*where: str | int, about: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path, what: str) -> Iterator[None]:
+def reading(path: Path | str, what: str) -> Iterator[None]:
     """Name the file in whatever a decoder raises: on damaged input that can be any exception."""
     try:
         yield
@@ -86,13 +86,13 @@ class Settings(BaseModel):
         return written
 
 
-def _from_folder(path: Path, info: ValidationInfo) -> Path:
+def from_folder(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
 
 
 def _file_or_array(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str | os.PathLike):
-        return _from_folder(Path(value), info)
+        return from_folder(Path(value), info)
     if isinstance(value, list | tuple) or hasattr(value, "__array__"):
         return value
     raise ValueError(f"Expected the path of a file or an array, not {value!r:.80}.")
@@ -106,7 +106,7 @@ def _not_boolean(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
 
 
-Location = Annotated[Path, AfterValidator(_from_folder)]
+Location = Annotated[Path, AfterValidator(from_folder)]
 FileOrArray = Annotated[Any, AfterValidator(_file_or_array)]  # a Path, or what NumPy can convert
 Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 OneOrMore = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]

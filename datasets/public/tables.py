@@ -2,62 +2,54 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fuzzsweep.datasets.case import Case, Recipe, Truth
+from fuzzsweep.datasets.case import Recipe
 from fuzzsweep.datasets.public.archive import Public, find
+from fuzzsweep.datasets.settings import SettingError
+from fuzzsweep.datasets.table import Scale, from_file, table_case
 
 
 class Copy(NamedTuple):
-    file: str  # the class is its last column
+    file: str  # under the data folder; the class is its last column
     drop: tuple[int, ...] = ()  # columns, from 1
 
 
 TABLES = {
-    "Data43": Copy("spherical_4_3.arff"),
-    "Sizes5": Copy("Sizes5.mat"),  # MVMC's copy; sizes5.arff has other points
-    "TwoDiamonds": Copy("twodiamonds.arff"),
-    "Square1": Copy("square1.arff"),
-    "Data92": Copy("st900.arff"),
-    "Iris": Copy("iris.data"),  # UCI's copy; scikit-learn's differs in two rows
-    "Glass": Copy("glass.data", (1,)),  # a row number, which gives the class away
-    "Haberman": Copy("haberman.data"),
-    "German": Copy("german.data-numeric"),
-    "Zoo": Copy("zoo.data", (1,)),  # the animal's name
+    "Data43": Copy("synthetic/spherical_4_3.arff"),
+    "Sizes5": Copy("synthetic/Sizes5.mat"),  # MVMC's copy; sizes5.arff has other points
+    "TwoDiamonds": Copy("synthetic/twodiamonds.arff"),
+    "Square1": Copy("synthetic/square1.arff"),
+    "Data92": Copy("synthetic/st900.arff"),
+    "Iris": Copy("uci/iris.data"),  # UCI's copy; scikit-learn's differs in two rows
+    "Glass": Copy("uci/glass.data", (1,)),  # a row number, which gives the class away
+    "Haberman": Copy("uci/haberman.data"),
+    "German": Copy("uci/german.data-numeric"),
+    "Zoo": Copy("uci/zoo.data", (1,)),  # the animal's name
 }
-
-
-def read_table(path: Any, drop: tuple[int, ...], scale: str) -> Case:
-    import pandas as pd
-    from scipy.io import arff, loadmat
-
-    if path.suffix == ".mat":
-        frame = pd.DataFrame(loadmat(path)["data"])
-    elif path.suffix == ".arff":
-        frame = pd.DataFrame(arff.loadarff(path)[0]).astype(float)
-    else:
-        frame = pd.read_csv(path, header=None, sep="," if path.suffix == ".data" else r"\s+")
-    values = frame.iloc[:, len(drop) : -1].to_numpy(float)
-    if scale == "minmax":
-        values = (values - values.min(axis=0)) / np.ptp(values, axis=0)
-    return Case("table", values, (Truth.of(frame.iloc[:, -1].to_numpy()),))
 
 
 class PublicTables(Public):
     summary = "Five synthetic and five UCI tables: " + ", ".join(TABLES)
 
-    scale: str = "minmax"
+    scale: Scale = "minmax"
+
+    def _find(self, copy: Copy) -> list[Path]:
+        # MVMC's repository has another Sizes5.mat, of results, nearer to its top.
+        return find(self.root(""), copy.file) or find(self.root(""), Path(copy.file).name)
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
-        root = self.root("")
-        names = [name for name, copy in TABLES.items() if self.cases or find(root, copy.file)]
+        names = [name for name, copy in TABLES.items() if self.cases or self._find(copy)]
         if not names:
-            raise self.missing("public table, such as iris.data,", root, "tables")
+            raise self.missing("public table, such as iris.data,", self.root(""), "tables")
         return {name: partial(self._recipe, TABLES[name]) for name in names}
 
     def _recipe(self, copy: Copy, case: Any) -> Recipe:
-        if not (found := find(self.root(""), copy.file)):
-            raise self.missing(copy.file, self.root(""), "tables")
-        return partial(read_table, found[0], copy.drop, case.scale)
+        if not (found := self._find(copy)):
+            raise self.missing(Path(copy.file).name, self.root(""), "tables")
+        read = partial(from_file, found[0], -1, copy.drop, header=False)
+        return partial(table_case, read, self.scale)
+
+    def source_recipe(self, source: Any, seed: int) -> Recipe:
+        raise SettingError("The source of a public table can only be `prototypes`.", "source")

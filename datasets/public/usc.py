@@ -12,8 +12,8 @@ from fuzzsweep.datasets.public.archive import Public, find
 _TEXTURES = 8  # in every mosaic
 
 
-def _recipe(image: Path, truth: Path | None, settings: Any) -> Recipe:
-    return partial(assemble, partial(read_case, image, truth), None if truth else _TEXTURES)
+def _recipe(image: Path, truths: tuple[Path, ...], settings: Any) -> Recipe:
+    return partial(assemble, partial(read_case, image, truths), None if truths else _TEXTURES)
 
 
 class USCMosaics(Public):
@@ -27,9 +27,9 @@ class USCMosaics(Public):
             name = image.name.partition(".")[0]
             truth = image.with_name(f"{name.removesuffix('b')}.s512{image.suffix}")
             if truth.is_file():
-                cases[name] = partial(_recipe, image, truth)
+                cases[name] = partial(_recipe, image, (truth,))
             elif self.cases:  # texmos1 has no truth, so it runs only where it is asked for
-                cases[name] = partial(_recipe, image, None)
+                cases[name] = partial(_recipe, image, ())
         if not cases:
             raise self.missing("USC mosaics (texmos2.p512.tiff, texmos2.s512.tiff)", root, "usc")
         return cases

@@ -43,8 +43,10 @@ def majority(annotators: list[Objects]) -> Objects:
     return vote
 
 
-def read_case(image: Path, painted: tuple[Path, ...]) -> Case:
+def read_case(image: Path, painted: tuple[Path, ...], grey: bool) -> Case:
     pixels = read_image(image)
+    if grey and pixels.ndim == 3:  # 1obj stores its grey pictures as RGB
+        pixels = pixels[..., 0].copy()
     vote = majority([read_painted(path, pixels.shape[:2]) for path in painted])
     if not vote.any():
         raise ValueError(f"No object is painted red or blue in {painted[0].parent}.")
@@ -92,4 +94,4 @@ class Weizmann(WeizmannCase, Public):
             raise ValueError(f"Found no PNG file in {folder / 'human_seg'}.")
         if case.annotator:
             painted = [pick(painted, case.annotator, images[0])]
-        return partial(read_case, images[0], tuple(painted))
+        return partial(read_case, images[0], tuple(painted), case.grey)

@@ -1,0 +1,174 @@
+"""Splits text files and spreadsheets into cells of text, with a row for each row of the file."""
+
+import codecs
+import csv
+import io
+import re
+import zipfile
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.csv
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.files.numbers import DOUBTFUL, looks_numeric
+
+Cells: TypeAlias = list[Any]  # columns of equal length, as Arrow arrays of strings
+
+MAX_BYTES = 1 << 30
+MAX_CELLS = 100_000_000
+_SEPARATORS = "\t;|, "  # the later ones also occur within numbers and names
+_SAMPLE = 100  # rows
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise ValueError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")
+
+
+def check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise ValueError(f"its {count:,} bytes are past the limit of {MAX_BYTES:,}")
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """By default, what spreadsheets write: UTF-16 with its mark, UTF-8, or Windows-1252."""
+    with path.open("rb") as file:
+        marked = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    for each in [encoding] if encoding else ["utf-16"] if marked else ["utf-8", "cp1252"]:
+        with suppress(UnicodeError):
+            text = path.read_text(each).removeprefix("\ufeff")
+            if "\0" in text:
+                line = text.count("\n", 0, text.index("\0")) + 1
+                raise ValueError(
+                    f"row {line} has a NUL: it is not text, or needs its `encoding` set"
+                )
+            return text
+    raise ValueError(f"it is not {encoding or 'UTF-8 or Windows-1252'} text; set its `encoding`")
+
+
+def _reader(lines: Any, separator: str, **dialect: Any) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
+
+
+def find_separator(text: str) -> str:
+    """The first that splits about as many rows as any other does into cells with a number."""
+    lines = list(islice(filter(str.strip, text[: 1 << 20].split("\n")), _SAMPLE))
+    first, *rest = lines or [""]
+    if any("," in row for row in rest) and all(map(looks_numeric, rest)) and "," not in first:
+        raise ValueError("it may be two columns, or one with decimal commas; set `separator`")
+    split = {s: [row for row in _reader(lines, s) if len(row) > 1] for s in _SEPARATORS}
+    rows = {s: sum(any(map(looks_numeric, row)) for row in split[s]) for s in split}
+    if not any(rows.values()) or 2 * max(rows.values()) < len(lines) // 2:
+        rows = {s: len(split[s]) for s in _SEPARATORS}
+    return next(s for s in _SEPARATORS if 2 * rows[s] >= max(rows.values()))
+
+
+def _columns(rows: list[list[str]]) -> Cells:
+    check_cells(len(rows) * max(map(len, rows), default=0))
+    return [pa.array(column, pa.string()) for column in zip_longest(*rows, fillvalue="")]
+
+
+def _rectangular(text: str, separator: str, quote: str) -> Cells | None:
+    """Arrow is several times faster than `csv`, but only takes a plain row on every line."""
+    if separator == " " or f"{separator} {quote}" in text or text.count(quote) % 2:
+        return None
+    width = len(next(_reader([text[: text.find("\n")]], separator, quotechar=quote)))
+    lines, names = text.count("\n"), [str(column) for column in range(width)]
+    check_cells(min(lines * width, len(text)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quote, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return list(table.columns) if len(table) == lines else None
+
+
+def split(text: str, separator: str, quote: str = '"', escape: str | None = None) -> Cells:
+    text = text if text.endswith("\n") else text + "\n"
+    if not (escape and escape in text) and (cells := _rectangular(text, separator, quote)):
+        return cells
+    rows: list[list[str]] = []
+    padded = re.sub(rf"{quote} +(?={re.escape(separator)}|\n)", quote, text)
+    try:
+        for row in _reader(
+            io.StringIO(padded), separator, quotechar=quote, escapechar=escape, strict=True
+        ):
+            rows.append(row)
+    except csv.Error as error:
+        raise ValueError(
+            f"a quotation mark in row {len(rows) + 1} is unmatched ({error})"
+        ) from error
+    return _columns(rows)
+
+
+def split_arff(text: str) -> tuple[list[str], Cells]:
+    """The attributes' names, and cells in which all but the data is left empty."""
+    text = re.sub(r"(?m)^[ \t]*%.*", "", text)
+    if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
+        raise ValueError("it has no line @data")
+    head, body = text[: data.start()], text[data.end() :]
+    if body.lstrip().startswith("{"):
+        raise ValueError("it is sparse ARFF; save it in full")
+    names = re.findall(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))""", head)
+    quote = "'" if re.search(r"(?m)(^|[,\s])'", body) else '"'
+    separator = "," if "," in body else " "
+    top = "\n" * head.count("\n")
+    if separator == ",":  # gives the first line its width
+        top = "," * (len(names) - 1) + top
+    return ["".join(name) for name in names], split(top + body, separator, quote, "\\")
+
+
+def _check_workbook(path: Path) -> None:
+    """A sheet is held in full up to its last cell, however few of the cells are filled."""
+    with zipfile.ZipFile(path) as archive:
+        check_bytes(sum(part.file_size for part in archive.infolist()))
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                last = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if last:
+                width = sum((letter - 64) * 26**i for i, letter in enumerate(last[1][::-1]))
+                check_cells(width * int(last[2]))
+
+
+def _text(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    # A stored 1.234 is never 1234, whatever the cells that hold text may suggest.
+    return text + "0" if text[-4:-3] == "." and re.match(DOUBTFUL, text) else text
+
+
+def read_sheet(path: Path, sheet: str | None) -> Cells:
+    """By default the one sheet that has several rows with numbers."""
+    from python_calamine import CalamineWorkbook
+
+    if zipfile.is_zipfile(path):
+        _check_workbook(path)
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    if sheet is not None and sheet not in book.sheet_names:
+        raise ValueError(unknown("sheet", sheet, book.sheet_names))
+    sheets = {}
+    for name in [sheet] if sheet else book.sheet_names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheets[name] = [[_text(cell) for cell in row] for row in rows]
+    tables = [
+        name
+        for name, rows in sheets.items()
+        if sum(any(map(looks_numeric, row)) for row in rows[:_SAMPLE]) > 1
+    ]
+    if len(tables) > 1:
+        raise ValueError(f"it has several tables; set `sheet` to one of {', '.join(tables)}")
+    return _columns(sheets[tables[0]] if tables else max(sheets.values(), key=len))

@@ -1,0 +1,41 @@
+"""Finds where a table starts below its title, and whether it has a header."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzsweep.datasets.files.numbers import MISSING, looks_numeric
+
+
+def find_start(rows: list[Any], header: bool | None) -> tuple[int, bool]:
+    """The position of the table's first row among `rows`, none empty, and whether it is a header.
+
+    A row that might be data is never taken for a title: if it is not, it is refused later.
+    """
+    filled = np.array([[cell != "" for cell in row] for row in rows])
+    number = np.array([[looks_numeric(cell) for cell in row] for row in rows])
+    text = np.array([[cell not in MISSING for cell in row] for row in rows]) & ~number
+    lower = slice(len(rows) // 2, None)
+    numeric = number[lower].sum(axis=0) > text[lower].sum(axis=0)
+    width, count = filled[lower].sum(axis=1).max(), filled.sum(axis=1)
+    wide = (2 * count > width) | (2 * count == width) & ~filled[:, 0]  # a blank corner is usual
+    figures, words = number[:, numeric].sum(axis=1), text[:, numeric].sum(axis=1)
+    data = wide & (2 * figures > numeric.sum())
+    if not data.any():
+        first = int(wide.argmax())
+        return first, not figures[first] if header is None else header
+    first = int(data.argmax())
+    names = np.flatnonzero((wide & (words > figures))[:first])
+    if len(names):
+        return int(names[(count + ~filled[:, 0])[names].argmax()]), header is not False
+    if header:
+        return first, True
+    start = int(((figures > 0) | wide).argmax())
+    counted = [cell for cell in rows[start] if looks_numeric(cell)]
+    if header is None and len(counted) > 1 and counted == [str(i) for i in range(len(counted))]:
+        below = [cell for row in rows[start + 1 :] for cell in row if looks_numeric(cell)]
+        if len(counted) > 3 or not all(cell.isdigit() for cell in below):
+            raise ValueError(
+                "its first row, 0, 1..., may be names or data; set `header` to true or false"
+            )
+    return start, False

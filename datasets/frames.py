@@ -1,0 +1,155 @@
+"""Reads a table from CSV, a spreadsheet, ARFF, MAT, NPY or Parquet. Slow to import."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.case import read_npy
+from fuzzsweep.datasets.files import cells
+from fuzzsweep.datasets.files.header import find_start
+from fuzzsweep.datasets.files.numbers import convert, find_decimal, tidy
+from fuzzsweep.datasets.settings import reading
+
+_SPREADSHEETS = {".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"}
+_HEAD = 100  # rows in which a header is looked for
+
+
+def _from_cells(
+    columns: cells.Cells,
+    header: bool | list[str] | None,
+    skip: int,
+    decimal: str | None,
+    semicolons: bool = False,
+) -> pd.DataFrame:
+    columns = [pc.utf8_trim_whitespace(column[skip:]) for column in columns]
+    columns = [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in columns]
+    filled = [np.asarray(pc.binary_length(column)) > 0 for column in columns]
+    rows = np.flatnonzero(np.any(filled, axis=0))
+    if not len(rows):
+        raise ValueError("it is empty")
+    if isinstance(header, list):
+        names = header + [""] * (len(columns) - len(header))
+        if len(names) > len(columns):
+            raise ValueError(f"it declares {len(names)} columns, but has {len(columns)}")
+    else:
+        head = list(
+            zip(*(column.take(rows[:_HEAD]).to_pylist() for column in columns), strict=True)
+        )
+        start, header = find_start(head, header)
+        names = [tidy(name) for name in head[start]] if header else [""] * len(columns)
+        rows = rows[start + header :]
+    if not len(rows):
+        raise ValueError("it has a header but no rows")
+    kept = [i for i, name in enumerate(names) if name or filled[i][rows].any()]
+    if header and not names[kept[-1]]:
+        row = rows[filled[kept[-1]][rows].argmax()] + skip + 1
+        raise ValueError(f"row {row} has more cells than the header has names")
+    unbroken = rows[-1] - rows[0] < len(rows)
+    columns = [
+        columns[i][rows[0] : rows[-1] + 1] if unbroken else columns[i].take(rows) for i in kept
+    ]
+    rows += skip + 1
+    decimal = decimal or find_decimal(columns, rows, semicolons)
+    frame = pd.DataFrame({i: convert(c, decimal) for i, c in enumerate(columns, start=1)}, rows)
+    return frame.set_axis([names[i] for i in kept], axis=1) if header else frame
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """An array (N,), (N, D) or of records, with rows and unnamed columns counted from 1."""
+    array = np.asarray(data)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"a table has rows and columns, not the shape {array.shape}")
+    cells.check_cells(array.size)
+    frame = pd.DataFrame(
+        array.astype(array.dtype.newbyteorder("=")), pd.RangeIndex(1, len(array) + 1)
+    )
+    return frame if array.dtype.names else frame.rename(columns=lambda column: column + 1)
+
+
+def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
+    """The matrix, followed by each vector of its length as a column of the vector's name."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    with path.open("rb") as file:
+        if matlab.matfile_version(file)[0] == 2:
+            raise ValueError("it is in MATLAB's format 7.3; save it with -v7")
+        cells.check_cells(sum(math.prod(shape) for _, shape, _ in whosmat(file)))
+        loaded = loadmat(file, simplify_cells=True)
+    arrays = {
+        name: value.toarray() if hasattr(value, "toarray") else np.asarray(value)
+        for name, value in loaded.items()
+        if not name.startswith("__")
+    }
+    matrices = [name for name, array in arrays.items() if array.ndim == 2]
+    if variable is None and len(matrices) > 1:
+        raise ValueError(f"it has several matrices; set `variable` to one of {', '.join(matrices)}")
+    variable = variable or max(matrices or arrays, key=lambda name: arrays[name].size)
+    if variable not in arrays:
+        raise ValueError(unknown("variable", variable, arrays))
+    frame = as_frame(arrays.pop(variable))
+    return frame.assign(**{name: a for name, a in arrays.items() if a.shape == (len(frame),)})
+
+
+def _from_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        cells.check_cells(file.metadata.num_rows * file.metadata.num_columns)
+        frame = file.read().to_pandas()
+    if not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(
+            names=frame.index.name or "" if frame.index.nlevels == 1 else None
+        )
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def read_frame(
+    path: Path,
+    *,
+    header: bool | None = None,
+    skip: int = 0,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    variable: str | None = None,
+) -> pd.DataFrame:
+    """Numbers as numbers, text as text, and NaN for what is missing; a column may mix them.
+
+    The index is each row's number in the file, from 1. Columns are the header's names, "" for a
+    blank one, or else 1, 2, 3... What is not given is found out, or refused if it is in doubt.
+    Pass `header=True` where names may be numbers: such a row cannot be told from data.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    with reading(path, "a table"):
+        if not (size := path.stat().st_size):
+            raise ValueError("it is empty")
+        cells.check_bytes(size)
+        if suffix == ".npy":
+            frame = as_frame(read_npy(path))
+        elif suffix == ".mat":
+            frame = _from_mat(path, variable)
+        elif suffix in (".parquet", ".pq"):
+            frame = _from_parquet(path)
+        elif suffix in _SPREADSHEETS:
+            frame = _from_cells(cells.read_sheet(path, sheet), header, skip, decimal)
+        elif suffix == ".arff":
+            names, columns = cells.split_arff(cells.read_text(path, encoding))
+            frame = _from_cells(columns, names, 0, ".")
+        else:
+            text = cells.read_text(path, encoding)
+            separator = separator or cells.find_separator(text.split("\n", skip)[-1])
+            frame = _from_cells(
+                cells.split(text, separator), header, skip, decimal, separator == ";"
+            )
+        if twice := [name for name, n in Counter(frame.columns).items() if n > 1 and name != ""]:
+            raise ValueError(f"it has two columns named {twice[0]!r}")
+        return frame

@@ -1,0 +1,110 @@
+"""Turns a table into samples and labels. Slow to import."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.case import Truth
+from fuzzsweep.datasets.files.numbers import looks_numeric, tidy
+
+_ROW_NUMBERS = ("id", "index", "row", "no", "unnamed: 0")
+
+
+class Samples(NamedTuple):
+    values: NDArray[np.float64]  # (N, D)
+    names: list[Any]  # of the features: text, or numbers if there was no header
+    truths: tuple[Truth, ...]
+
+
+def position_of(column: str | int, names: list[Any]) -> int:
+    """A column's name in any case of letters, else its number from 1, or from -1 for the last."""
+    spellings: list[Callable[[Any], str]] = [str, lambda name: tidy(str(name)).casefold()]
+    for spell in spellings:
+        if len(found := [i for i, name in enumerate(names) if spell(name) == spell(column)]) == 1:
+            return found[0]
+    if isinstance(column, str):
+        raise ValueError(unknown("column", column, map(str, names)))
+    if not 1 <= abs(column) <= len(names):
+        raise ValueError(f"There is no column {column}: they count from 1 to {len(names)}.")
+    return column - 1 if column > 0 else len(names) + column
+
+
+def _refuse(column: pd.Series, bad: Any, remedy: str) -> None:
+    if (bad := np.asarray(bad)).any():
+        value = column.iloc[bad.argmax()]
+        shown = "a missing value" if pd.isna(value) is True else f"{str(value)!r:.60}"
+        raise ValueError(
+            f"Row {column.index[bad.argmax()]}, column {column.name!r} has {shown}{remedy}"
+        )
+
+
+def _feature(column: pd.Series) -> NDArray[np.float64]:
+    if column.dtype.kind not in "biuf":
+        is_number = np.array([isinstance(cell, Real | np.bool_) for cell in column], bool)
+        remedy = ", which is not a number. Correct it, or name the column in `label` or `drop`."
+        text = ~is_number & column.notna()
+        _refuse(column, text & ~column.astype(object).map(str).map(looks_numeric), remedy)
+        _refuse(column, text, ", as text. Convert the column to numbers.")
+    _refuse(column, column.isna(), ". Fill it in, remove the row, or `drop` the column.")
+    values = column.to_numpy(np.float64)
+    _refuse(column, np.isinf(values), ", which is not finite.")
+    return np.asarray(values)
+
+
+def _truth(column: pd.Series) -> Truth:
+    _refuse(column, column.isna(), ", but every row needs a label.")
+    codes, labels = pd.factorize(column)
+    names = [
+        int(each) if isinstance(each, float) and each.is_integer() else each for each in labels
+    ]
+    if not all(isinstance(name, Real) for name in names):
+        names = [tidy(str(name)) for name in names]
+    classes = Truth.of(names)
+    return Truth(classes.codes[codes], classes.names)
+
+
+def _features(frame: pd.DataFrame, excluded: set[int]) -> list[int]:
+    """Row numbers give away classes that are listed in order, so they are never a feature."""
+    kept = [i for i in range(frame.shape[1]) if i not in excluded]
+    if kept[:1] == [0]:
+        name, first = str(frame.columns[0]), frame.iloc[:, 0]
+        counts = first.dtype.kind in "iuf" and len(first) > 2 and (np.diff(first) == 1).all()
+        if not name:  # the row names that pandas and R write
+            del kept[0]
+        elif counts and name.casefold() in _ROW_NUMBERS:
+            raise ValueError(f"The column {name!r} only numbers the rows. Name it in `drop`.")
+    if not kept:
+        raise ValueError("No column is left to cluster.")
+    return kept
+
+
+def samples_of(
+    frame: pd.DataFrame, label: Any, drop: Sequence[str | int], name: Path | str
+) -> Samples:
+    """`label` is a column, an array or None. All other columns but `drop` are features."""
+    names = frame.columns.tolist()
+    try:
+        excluded = {position_of(column, names) for column in drop}
+        labels = None
+        if isinstance(label, np.ndarray):
+            if label.shape not in ((len(frame),), (len(frame), 1)):
+                raise ValueError(
+                    f"There are {len(frame)} rows, but labels of the shape {label.shape}."
+                )
+            labels = pd.Series(label.ravel(), frame.index, name="label")
+        elif label is not None:
+            excluded.add(position := position_of(label, names))
+            labels = frame.iloc[:, position]
+        kept = _features(frame, excluded)
+        values = np.column_stack([_feature(frame.iloc[:, i]) for i in kept])
+        return Samples(
+            values, [names[i] for i in kept], () if labels is None else (_truth(labels),)
+        )
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error

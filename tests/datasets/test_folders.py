@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from fuzzsweep.datasets.kinds import dataset_from
+
+
+def picture(level):
+    """An image, or a mask whose second class is `level`."""
+    return np.repeat(np.array([[0, 0, level, level]], np.uint8), 3, axis=0)
+
+
+def write(folder, files):
+    for name, level in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture(level)).save(folder / name, "PNG")
+
+
+def cases(folder, **written):
+    dataset = dataset_from({"kind": "images"} | written, folder)
+    return {case.name: case.recipe() for case in dataset.named_cases(0)}
+
+
+def levels(folder, **written):
+    """Of each case's image and masks."""
+    return {
+        name: [round(255 * case.data.max()), *(int(truth.names[-1]) for truth in case.truths)]
+        for name, case in cases(folder, **written).items()
+    }
+
+
+@pytest.mark.parametrize("where", ["{}", "{}/*.png", "{}/*", "{}/**/*.png"])
+def test_masks_pair_by_name_among_stray_files(tmp_path, where):
+    folder = tmp_path / "run [1]"
+    write(folder / "photos", {"a.png": 1, "a_2.png": 2, "Été 3.PNG": 3, "b.png": 4, "._a.png": 9})
+    write(folder / "masks", {"a_mask.png": 1, "a_2.png": 2, "e\u0301te\u0301 3-GT.png": 3})
+    write(folder / "masks", {"b_mask10.png": 6, "b_mask2.png": 5, "Thumbs.db": 9})
+    found = levels(folder, images=where.format("photos"), truth=where.format("masks"))
+    assert found == {"a": [1, 1], "a_2": [2, 2], "Été 3": [3, 3], "b": [4, 5, 6]}
+
+
+@pytest.mark.parametrize(
+    ("files", "written"),
+    [
+        ("a.png b.png a_mask.png b_mask.png", {"images": ".", "truth": "."}),
+        ("a.png b.png a_mask.png b_mask.png", {"images": "*.png", "truth": "*_mask.png"}),
+        ("a.png b.png a_L.png b_L.png", {"images": ".", "truth": ".", "suffix": "_L"}),
+        ("a.bmp b.bmp a.png b.png", {"images": "*.bmp", "truth": "*.png"}),
+        ("a/x.png b/x.png a/y.png b/y.png", {"images": "*/x.png", "truth": "*/y.png"}),
+        ("a.png b.png m/gt_a.png m/gt_b.png", {"images": ["a.png", "b.png"], "truth": "m"}),
+    ],
+)
+def test_layouts(tmp_path, files, written):
+    write(tmp_path, dict(zip(files.split(), [1, 2, 3, 4], strict=True)))
+    assert levels(tmp_path, **written) == {"a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("i/a.png i/b.png m/a.png", r"b\.png has no mask"),
+        ("i/a.png m/b.png", r"b\.png has no image"),
+        ("i/a.png m/a.png m/a_2.png", r"a_2\.png has no image"),
+        ("i/a.png m/a.png m/a_mask.png", r"Both .*a\.png and .*a_mask\.png"),
+        ("i/a.png i/a.bmp m/a.png", "would be the case 'a'"),
+        ("i/a.png m/notes.txt", "Found no image"),
+        ("i/a.png", "no file or folder"),
+    ],
+)
+def test_what_does_not_pair_is_named(tmp_path, files, message):
+    write(tmp_path, dict.fromkeys(files.split(), 1))
+    with pytest.raises(ValueError, match=message):
+        cases(tmp_path, images="i", truth="m")
+
+
+def test_a_single_mask_needs_no_matching_name_but_the_right_size(tmp_path):
+    write(tmp_path, {"a.png": 1, "drawn.png": 2})
+    assert levels(tmp_path, images="a.png", truth="drawn.png") == {"a": [1, 2]}
+    Image.new("L", (5, 3)).save(tmp_path / "drawn.png")
+    with pytest.raises(ValueError, match=r"drawn.png has the size 5 × 3.*a.png has the size 4 × 3"):
+        cases(tmp_path, images="a.png", truth="drawn.png")
+
+
+def test_arrays(tmp_path):
+    images, masks = [picture(1), picture(2)], [picture(3), picture(4)]
+    assert levels(tmp_path, images=images, truth=masks) == {"image-1": [1, 3], "image-2": [2, 4]}
+    named = {"images": {"x": images[0], "y": images[1]}, "truth": {"y": masks[0], "x": masks[1]}}
+    assert levels(tmp_path, **named) == {"x": [1, 4], "y": [2, 3]}
+    assert levels(tmp_path, images=images[0]) == {"image-1": [1]}
+
+
+def test_sources_take_the_range_and_may_be_prototypes(tmp_path):
+    write(tmp_path, {"a.png": 50, "s.png": 25, "t.png": 7})
+    np.save(tmp_path / "centres.npy", centres := np.array([[1.5], [200]]))
+    source = [{"path": "s.png", "truth": "t.png"}, picture(100), {"prototypes": "centres.npy"}]
+    (case,) = cases(tmp_path, images="a.png", range=100, source=source).values()
+    assert [each.data.max() for each in (case, *case.sources[:2])] == [0.5, 0.25, 1]
+    assert [each.n_clusters for each in case.sources] == [2, None, 2]
+    assert case.sources[2].form == "prototypes"
+    assert_array_equal(case.sources[2].data, centres)
+    np.save(tmp_path / "centres.npy", [1, 2])
+    with pytest.raises(ValueError, match=r"centres\.npy.*one row each"):
+        cases(tmp_path, images="a.png", source=source)

@@ -1,0 +1,253 @@
+import struct
+import zlib
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageOps
+
+from fuzzsweep.datasets.images import as_image, read_image, read_mask
+
+RGB = np.random.default_rng(0).integers(0, 256, (18, 24, 3), np.uint8)
+GREY = RGB[..., 0]
+DEEP = np.random.default_rng(1).integers(0, 65536, (18, 24, 3), np.uint16)
+
+
+def unit(values, white=255):
+    return values.astype(np.float32) / np.float32(white)
+
+
+def pillow(mode=None, **options):
+    return lambda path, values: Image.fromarray(values).convert(mode).save(path, **options)
+
+
+def png16(path, values):
+    path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(values)))
+
+
+def tiff(**options):
+    return lambda path, values: tifffile.imwrite(path, values, **options)
+
+
+def opaque(values):
+    return np.dstack([values, np.full(values.shape[:2], np.iinfo(values.dtype).max, values.dtype)])
+
+
+FORMS = {
+    "a.png": pillow(),
+    "Été 1.BMP": pillow(),
+    "lzw.tif": pillow(compression="tiff_lzw"),
+    "misnamed.jpg": pillow(format="PNG"),
+    "alpha.png": lambda path, v: pillow()(path, opaque(v)),
+    "alpha.tif": lambda path, v: pillow()(path, opaque(v)),
+    "16.png": lambda path, v: png16(path, v * np.uint16(257)),
+    "16-alpha.png": lambda path, v: png16(path, opaque(v * np.uint16(257))),
+    "16.tif": lambda path, v: tifffile.imwrite(path, v * np.uint16(257), byteorder=">"),
+    "float.tif": lambda path, v: tifffile.imwrite(
+        path, v / 255, photometric="rgb" if v.ndim == 3 else None
+    ),
+    "8.npy": np.save,
+    "big-endian.npy": lambda path, v: np.save(path, (v * np.uint16(257)).astype(">u2")),
+    "int64.npy": lambda path, v: np.save(path, v.astype(int)),
+    "double.npy": lambda path, v: np.save(path, np.asfortranarray(v, float)),
+    "reciprocal.npy": lambda path, v: np.save(path, v * np.float32(1 / 255)),
+    "half.npy": lambda path, v: np.save(path, (v / 255).astype(np.float16)),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("values", [GREY, RGB], ids=["grey", "rgb"])
+def test_a_picture_has_the_same_bits_in_every_form(tmp_path, name, values):
+    FORMS[name](tmp_path / name, values)
+    assert_array_equal(read_image(tmp_path / name), unit(values), strict=True)
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9))))
+def test_arrays_follow_the_same_rules_even_when_dark(values):
+    for form in (values, values * np.uint16(257), values / 255, unit(values), values[..., None]):
+        image = as_image(form)
+        assert_array_equal(image, unit(values), strict=True)
+        assert not np.shares_memory(image, form)
+
+
+def test_palettes_cmyk_and_white_is_zero(tmp_path):
+    few = RGB // 64 * 64
+    for name, write, stored, expected in [
+        ("grey.gif", pillow(), GREY, GREY),
+        ("colour.gif", pillow(), few, few),
+        ("palette.tif", lambda p, v: Image.fromarray(v).quantize().save(p), few, few),
+        ("cmyk.tif", pillow("CMYK"), RGB, RGB),
+        ("bits.png", pillow(), GREY > 99, (GREY > 99) * 255),
+        ("inverse.tif", tiff(photometric="miniswhite"), 255 - GREY, GREY),
+        ("inverse16.tif", tiff(photometric="miniswhite"), (255 - GREY) * np.uint16(257), GREY),
+    ]:
+        write(tmp_path / name, stored)
+        assert_array_equal(read_image(tmp_path / name), unit(expected), name, strict=True)
+    pillow("CMYK", quality=100)(tmp_path / "cmyk.jpg", RGB)
+    assert np.abs(read_image(tmp_path / "cmyk.jpg") - unit(RGB)).max() < 0.03
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.png", png16), ("a.tif", tiff(compression="lzw"))])
+def test_sixteen_bit_colour_keeps_every_bit(tmp_path, name, write):
+    write(tmp_path / name, DEEP)
+    assert_array_equal(read_image(tmp_path / name), unit(DEEP, 65535))
+
+
+def test_twelve_bits_in_sixteen_need_a_range(tmp_path):
+    png16(tmp_path / "scan.png", twelve := DEEP[..., 0] >> 4)
+    with pytest.raises(ValueError, match=r"scan.png.*`range` to \[0, 4095\]"):
+        read_image(tmp_path / "scan.png")
+    assert_array_equal(read_image(tmp_path / "scan.png", (0, 4095)), unit(twelve, 4095))
+    assert_array_equal(as_image(twelve / 4095), unit(twelve, 4095))
+
+
+def test_range():
+    hounsfield = np.array([[-1000, 0, 3000]], np.int16)
+    assert as_image(hounsfield, "data").tolist() == [[0, 0.25, 1]]
+    assert as_image(hounsfield, [-1000, 7000]).tolist() == [[0, 0.125, 0.5]]
+    for bad, message in [(None, "from -1000 to 3000"), (255, "past `range`"), ([1, 1], "should")]:
+        with pytest.raises(ValueError, match=message):
+            as_image(hounsfield, bad)
+
+
+@pytest.mark.parametrize("bands", [2, 4, 7])
+def test_many_bands_in_any_tiff_layout(tmp_path, bands):
+    cube = np.random.default_rng(2).integers(0, 256, (18, 24, bands), np.uint8)
+    first = np.moveaxis(cube, 2, 0)
+    for values, options in [
+        (cube, {}),
+        (cube, {"photometric": "minisblack", "planarconfig": "contig"}),
+        (first, {"photometric": "minisblack", "planarconfig": "separate"}),
+        (first, {"photometric": "minisblack"}),
+        (first, {"imagej": True, "metadata": {"axes": "CYX"}}),
+    ]:
+        tifffile.imwrite(tmp_path / "a.tif", values, **options)
+        assert_array_equal(read_image(tmp_path / "a.tif"), unit(cube))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "palette.tif"])
+def test_orientation_is_applied_as_pillow_applies_it(tmp_path, orientation, name):
+    image = Image.fromarray(RGB).convert("P" if "palette" in name else "RGB")
+    exif = Image.Exif()
+    exif[274] = orientation
+    image.save(tmp_path / name, exif=exif)
+    image.save(tmp_path / f"plain-{name}")
+    with Image.open(tmp_path / f"plain-{name}") as plain:
+        stored = plain.convert("RGB")
+    stored.getexif()[274] = orientation
+    assert_array_equal(
+        read_image(tmp_path / name), unit(np.asarray(ImageOps.exif_transpose(stored)))
+    )
+
+
+def test_transparency_is_dropped_aloud(tmp_path):
+    pillow()(tmp_path / "a.png", np.dstack([RGB, GREY]))
+    with pytest.warns(UserWarning, match="transparency of .*a.png"):
+        assert_array_equal(read_image(tmp_path / "a.png"), unit(RGB))
+
+
+def png_header(path, side):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
+
+
+def cut(path):
+    pillow()(path, RGB)
+    path.write_bytes(path.read_bytes()[:-400])
+
+
+BAD = {
+    "absent.png": (lambda p: None, "No such file"),
+    "empty.png": (lambda p: p.touch(), "not a PNG"),
+    "cut.png": (cut, "truncated"),
+    "cut.tif": (cut, "read"),
+    "large.png": (lambda p: png_header(p, 10_000), "past the limit"),
+    "vast.png": (lambda p: png_header(p, 100_000), "past the limit"),
+    "large.tif": (lambda p: tifffile.imwrite(p, shape=(9000, 9000), dtype="u1"), "past the limit"),
+    "large.npy": (lambda p: np.lib.format.open_memmap(p, "w+", "u1", (9000, 9000)), "the limit"),
+    "nan.npy": (lambda p: np.save(p, [[0, 0], [np.nan, 1]]), "row 2, column 1"),
+    "objects.npy": (lambda p: np.save(p, np.array([[{}]])), "Python objects"),
+    "first.npy": (lambda p: np.save(p, np.moveaxis(RGB, 2, 0)), "bands first"),
+    "alpha.png": (lambda p: pillow()(p, np.dstack([0 * RGB, GREY])), "transparency alone"),
+    "z.tif": (lambda p: tiff(imagej=True, metadata={"axes": "ZYX"})(p, DEEP.T), "a stack"),
+    "film.gif": (
+        lambda p: pillow(save_all=True, append_images=[Image.new("L", (24, 18))])(p, GREY),
+        "frames",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_bad_files_are_named_with_the_cause(tmp_path, name):
+    write, cause = BAD[name]
+    write(tmp_path / name)
+    with pytest.raises(ValueError, match=f"{name}.*{cause}"):
+        read_image(tmp_path / name)
+
+
+Y, X = np.ogrid[:60, :80]
+LABELS = (np.hypot(Y - 30, X - 25) < 18) + 2 * (X > 55).astype(np.uint8)
+COLOURS = np.array([[0, 0, 0], [0, 128, 0], [128, 0, 0]], np.uint8)
+
+
+def with_palette(palette):
+    def write(path, labels):
+        image = Image.fromarray(labels)
+        image.putpalette(palette.tobytes())
+        image.save(path, bits=8)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "stored", "last"),
+    [
+        ("labels.png", pillow(), LABELS, 2),
+        ("levels.gif", pillow(), LABELS * 100, 200),
+        ("grey-as-rgb.bmp", pillow("RGB"), LABELS * 100, 200),
+        ("deep.png", png16, LABELS * np.uint16(1000), 2000),
+        ("palette.png", with_palette(COLOURS), LABELS, 2),
+        ("palette-colour.png", with_palette(COLOURS), LABELS, "maroon"),
+        ("blank-palette.png", with_palette(0 * COLOURS), LABELS, 2),
+        ("colour.png", pillow("RGBA"), COLOURS[LABELS], "#800000"),
+        ("cut-out.png", pillow(), np.dstack([LABELS // 2, (LABELS > 0) * np.uint8(255)]), 1),
+        ("float.npy", np.save, LABELS - 1.0, 1),
+    ],
+)
+def test_masks_in_every_form_with_an_ignored_class(tmp_path, name, write, stored, last):
+    write(tmp_path / name, stored)
+    assert_array_equal(read_mask(tmp_path / name).codes, LABELS)
+    truth = read_mask(tmp_path / name, [last])
+    assert_array_equal(truth.codes, np.where(LABELS == 2, -1, LABELS.astype(int)))
+    assert len(truth.names) == 2
+
+
+@pytest.mark.parametrize("stored", [(LABELS == 1) * np.uint8(255), LABELS * 100, COLOURS[LABELS]])
+def test_blurred_masks_are_refused(tmp_path, stored):
+    mask = Image.fromarray(stored)
+    mask.save(tmp_path / "m.jpg", quality=95)
+    with pytest.raises(ValueError, match=r"m\.jpg.*JPEG"):
+        read_mask(tmp_path / "m.jpg")
+    sizes = [(40, 30), (160, 120), (333, 250), (640, 480)]
+    smooth = [mask.resize(size, how) for size in sizes for how in (Image.BILINEAR, Image.LANCZOS)]
+    with Image.open(tmp_path / "m.jpg") as compressed:
+        for blurred in [compressed, *smooth]:
+            blurred.save(tmp_path / "m.png")
+            with pytest.raises(ValueError, match=r"m\.png.*threads and specks"):
+                read_mask(tmp_path / "m.png")
+
+
+def test_hundreds_of_solid_classes_and_a_few_scattered_ones_are_believed(tmp_path):
+    cells = 3 * np.arange(400).reshape(20, 20).repeat(3, 0).repeat(3, 1)
+    for labels, count in [(cells, 400), (GREY % 12, 12), (GREY % 3 * 100, 3)]:
+        np.save(tmp_path / "m.npy", labels)
+        assert len(read_mask(tmp_path / "m.npy").names) == count

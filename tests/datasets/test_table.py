@@ -1,0 +1,207 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from fuzzsweep.datasets.frames import read_frame
+from fuzzsweep.datasets.kinds import dataset_from
+
+CSV = "long,masse,espèce\n5.1,1400.5,été\n-4.9,1200,été\n7,0.25,hiver\n6.4,45,hiver\n"
+BODY = CSV.partition("\n")[2]
+FRENCH = CSV.replace(",", ";").replace(".", ",")
+X = np.array([[5.1, 1400.5], [-4.9, 1200], [7, 0.25], [6.4, 45]])
+CODES = np.array([1, 1, 0, 0])
+FRAME = pd.DataFrame(X, columns=["long", "masse"]).assign(espèce=["été", "été", "hiver", "hiver"])
+
+
+def table(folder=Path(), **written):
+    (case,) = dataset_from({"kind": "table"} | written, folder).named_cases(0)
+    return case.recipe()
+
+
+def from_text(folder, text, **written):
+    (folder / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return table(folder, path="t.csv", **written)
+
+
+def check(case):
+    assert_array_equal(case.data, X, strict=True)
+    assert_array_equal(case.truths[0].codes, CODES)
+    assert (case.form, case.n_clusters) == ("table", 2)
+
+
+SAVED = {
+    "plain": CSV,
+    "mark": CSV.encode("utf-8-sig"),
+    "windows": FRENCH.replace("\n", "\r\n").encode("cp1252"),
+    "unicode text": CSV.replace(",", "\t").encode("utf-16"),
+    "old mac": CSV.replace("\n", "\r"),
+    "spaces": "  " + CSV.replace(",", "   "),
+    "padded": CSV.replace(",", " , ").replace("hiver", '"hiver, froid" '),
+    "quoted commas": '"' + FRENCH.strip().replace(";", '","').replace("\n", '"\n"') + '"',
+    "thousands": CSV.replace("1400.5", '"1,400.5"').replace("1200", '"1,200"'),
+    "thousands points": FRENCH.replace("1400", "1.400").replace("1200", "1.200"),
+    "thousands spaces": FRENCH.replace("1400", "1\u00a0400").replace("-", "−"),
+    "title": "Mesures de 2024, site 3\n\n" + FRENCH,
+    "padded title": "Mesures;;\n;;\n" + FRENCH + ";;\n;;\n",
+    "details": "Exported by,me\nRows,4\n\n" + CSV,
+    "separator line": "sep=;\n" + FRENCH,
+    "empty rows and columns": "\n," + CSV.replace("\n", ",\n\n  \n,"),
+    "decomposed": CSV.replace("été", "e\u0301te\u0301", 1).replace("è", "e\u0300"),
+    "row names": FRAME.to_csv(),
+    "line break": CSV.replace("hiver", '"hi\nver"'),
+}
+
+
+@pytest.mark.parametrize("label", ["Espèce", -1])
+@pytest.mark.parametrize("form", SAVED)
+def test_text_as_spreadsheets_save_it(tmp_path, form, label):
+    check(from_text(tmp_path, SAVED[form], label=label))
+
+
+@pytest.mark.parametrize("text", [BODY, "Title\n" + BODY, FRENCH.partition("\n")[2]])
+def test_no_header_loses_no_row(tmp_path, text):
+    check(from_text(tmp_path, text, label=3))
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "message"),
+    [
+        ("Title\n\n" + CSV.replace("1200", ""), {}, "Row 5, column 'masse' has a missing value"),
+        (BODY.replace("5.1,1400.5", "NA,?"), {}, "Row 1, column 1 has a missing value"),
+        (BODY.replace("5.1", "about 5"), {}, "Row 1, column 1 has 'about 5'"),
+        (CSV.replace("5.1,1400.5", "cm,g"), {}, "Row 2, column 'long' has 'cm'"),
+        (CSV.replace("45", "inf"), {}, "Row 5, column 'masse' has 'inf'"),
+        (CSV.replace("45,hiver", "45"), {}, "Row 5, column 'espèce' .* needs a label"),
+        (CSV, {"label": None}, "Row 2, column 'espèce' has 'été', which is not a number"),
+        (CSV, {"label": "espece"}, "Did you mean 'espèce'"),
+        (CSV, {"label": 0}, "count from 1 to 3"),
+        (CSV, {"drop": [1, 2]}, "No column is left"),
+        (CSV.replace("0.25", "0,25"), {}, "row 4 has more cells"),
+        (CSV.replace("hiver", '"hiver', 1), {}, "quotation mark in row 4"),
+        (CSV.replace("masse", "long"), {}, "two columns named 'long'"),
+        (FRENCH.replace("6,4", "6.4"), {}, "row 5 has '6.4' and row 2 has '5,1'"),
+        ("a;b\n1,234;x\n5;y", {}, "'1,234' in row 2 may be a fraction or thousands"),
+        ("a;b\n1.234;x\n5;y", {}, "'1.234' in row 2 may be a fraction or thousands"),
+        ("x\n1,5\n2,5\n3,25", {"label": None}, "`separator`"),
+        ("0,1,2\n" + BODY, {}, "set `header`"),
+        ("Id,a,b\n1,5,x\n2,3,x\n3,9,y", {}, "'Id' only numbers the rows"),
+        ("a,b\n", {}, "no rows"),
+        ("\n \n", {}, "empty"),
+        (CSV.encode("utf-16-le"), {}, "`encoding`"),
+    ],
+)
+def test_what_is_wrong_or_in_doubt_is_named(tmp_path, text, written, message):
+    with pytest.raises(ValueError, match=rf"t\.csv.*{message}"):
+        from_text(tmp_path, text, **{"label": -1} | written)
+
+
+def test_options_settle_doubts(tmp_path):
+    for decimal, value in [(",", 1.234), (".", 1234)]:
+        assert from_text(tmp_path, "a;b\n1,234;1\n5;2", decimal=decimal).data[0, 0] == value
+    check(from_text(tmp_path, "1,2,3\n0,1,2\n" + BODY, skip=1, header=True, label=-1))
+    case = from_text(
+        tmp_path, CSV.replace("è", "e").replace("été", "夏").encode("gbk"), label=3, encoding="gbk"
+    )
+    assert case.truths[0].names == ("hiver", "夏")
+
+
+def test_a_frame_keeps_numbers_text_and_gaps_apart(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "Scores\n\n;3096;8068;note\nFCM 2;0,5;1;\nPCM;n/a;2;ok\n3;1;3;4"
+    )
+    frame = read_frame(tmp_path / "t.csv", header=True)
+    expected = {"": ["FCM 2", "PCM", 3], "3096": [0.5, np.nan, 1], "8068": [1, 2, 3]}
+    expected = pd.DataFrame(expected | {"note": [np.nan, "ok", 4]}, [4, 5, 6])
+    pd.testing.assert_frame_equal(frame, expected)
+
+
+@given(
+    values=arrays(float, (5, 3), elements=st.floats(allow_nan=False, allow_infinity=False)),
+    marks=st.sampled_from([",.", ";,", "\t,", "\t.", " .", "|."]),
+    header=st.booleans(),
+)
+def test_floats_survive_exactly(tmp_path_factory, values, marks, header):
+    path = tmp_path_factory.getbasetemp() / "floats.csv"
+    frame = pd.DataFrame(values, columns=["a", "b", "c"])
+    frame.to_csv(path, sep=marks[0], decimal=marks[1], header=header, index=False)
+    assert_array_equal(read_frame(path, decimal=marks[1]).to_numpy(float), values)
+
+
+def test_other_formats(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame(["Measured in 2024"]).to_excel(book, sheet_name="Notes", index=False)
+        FRAME.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
+    FRAME.set_axis([9, 7, 5, 3]).to_parquet(tmp_path / "t.parquet")
+    np.save(tmp_path / "t.npy", np.c_[X, CODES])
+    savemat(tmp_path / "one.mat", {"data": np.c_[X, CODES]})
+    savemat(tmp_path / "two.mat", {"y": FRAME["espèce"].to_numpy(object), "X": X, "k": 2})
+    head = "% note\n@RELATION r\n@attribute 'la long' real\n@ATTRIBUTE m REAL\n@attribute c {a,b}\n"
+    arff = head + "@DATA\n% note\n" + BODY.replace("hiver", " 'l\\'hiver, 2'")
+    (tmp_path / "t.arff").write_text(arff, "utf-8")
+    for name in ("t.xlsx", "t.parquet", "t.npy", "one.mat", "two.mat", "t.arff"):
+        check(table(tmp_path, path=name, label=-1))
+    assert read_frame(tmp_path / "t.xlsx").index.tolist() == [4, 5, 6, 7]
+    assert read_frame(tmp_path / "t.arff").loc[10].to_dict() == {
+        "la long": 7,
+        "m": 0.25,
+        "c": "l'hiver, 2",
+    }
+
+
+def test_several_tables_in_a_file_need_a_choice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        FRAME[::-1].to_excel(book, sheet_name="old", index=False)
+        FRAME.to_excel(book, sheet_name="new", index=False)
+    savemat(tmp_path / "t.mat", {"old": X, "new": np.c_[X, CODES]})
+    for name, key in [("t.xlsx", "sheet"), ("t.mat", "variable")]:
+        with pytest.raises(ValueError, match=f"`{key}` to one of old, new"):
+            table(tmp_path, path=name)
+        check(table(tmp_path, path=name, label=3, **{key: "new"}))
+
+
+def test_a_stray_cell_far_out_is_refused_before_the_sheet_is_laid_out(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="openpyxl") as book:
+        FRAME.to_excel(book)
+        book.sheets["Sheet1"]["XFD10000"] = 1
+    with pytest.raises(ValueError, match="163,840,000 cells are past the limit"):
+        read_frame(tmp_path / "t.xlsx")
+
+
+def test_arrays_and_frames():
+    check(table(data=X, label=CODES))
+    check(table(data=X.tolist(), label=list("bbaa")))
+    check(table(data=np.c_[X, CODES], label=-1))
+    check(table(data=FRAME.assign(note="x").convert_dtypes(), label="espèce", drop="note"))
+    check(table(data=FRAME.iloc[:, :2], label=FRAME["espèce"].astype("category")))
+    check(table(data=pd.DataFrame(np.c_[CODES, X]), label=0))
+    for written, message in [
+        ({"data": FRAME.convert_dtypes().replace(45, pd.NA), "label": -1}, "Row 4.*missing"),
+        ({"data": FRAME.astype(object).replace(45, "x"), "label": -1}, "Row 4, column 'masse'"),
+        ({"data": X, "label": ["a", None, "b", "b"]}, "Row 2.*needs a label"),
+        ({"data": X, "label": [1, 2]}, r"4 rows, but labels of the shape \(2,\)"),
+        ({}, "either a `path`"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            table(**written)
+
+
+@pytest.mark.parametrize(
+    ("scale", "peer"), [("minmax", MinMaxScaler), ("standard", StandardScaler)]
+)
+def test_a_source_is_ordered_and_scaled_as_its_target(tmp_path, scale, peer):
+    target = FRAME.assign(flat=0.1)
+    source = target.assign(masse=2 * target["masse"])
+    source.iloc[:, ::-1].to_csv(tmp_path / "s.csv", index=False)
+    case = table(tmp_path, data=target, label="espèce", scale=scale, source="s.csv")
+    scaler = peer().fit(target.drop(columns="espèce"))
+    for ours, frame in [(case, target), (case.sources[0], source)]:
+        assert_allclose(ours.data, scaler.transform(frame.drop(columns="espèce")), atol=1e-12)
+        assert_array_equal(ours.truths[0].codes, CODES)
