@@ -98,3 +98,8 @@ def read_case(store: str, path: str, *, features: bool = True) -> Prepared:
         array(parts[0], "clean"),
         tuple(array(part, "features") if features else None for part in parts),
     )
+
+
+def read_truths(store: str, path: str) -> NDArray[Any]:
+    """A case's truths alone: (annotators, H, W) or (annotators, N)."""
+    return read_array(store, f"{path}/truths")

@@ -115,7 +115,9 @@ class Algorithm:
         changes = {k.removeprefix(_FEATURE): v for k, v in params.items() if k.startswith(_FEATURE)}
         return Tool.of(tool.plugin, tool.params | changes) if changes else tool
 
-    def candidate(self, point: Mapping[str, Any], default_features: Tool | None, dataset: str = "") -> Candidate:
+    def candidate(
+        self, point: Mapping[str, Any], default_features: Tool | None, dataset: str = ""
+    ) -> Candidate:
         """With the entry's `params` and those of `point`. A table has no features to choose."""
         written = self.entry.params | self.entry.params_for.get(dataset, {}) | dict(point)
         own = {k: v for k, v in written.items() if k != "features" and not k.startswith(_FEATURE)}

@@ -1,12 +1,11 @@
-"""`Results`: a run's fits, and the tables and rankings that follow from them."""
+"""The tables and rankings that follow from a run's fits."""
 
-import copy
 import itertools
 import warnings
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,106 +14,16 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms.consensus import agreement
 from fuzzsweep.algorithms.metrics import METRICS, PER_CLASS, Tables
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.pipeline.results.choices import Choices, choose
-from fuzzsweep.pipeline.results.folder import CASES
+from fuzzsweep.pipeline.results.baselines import BASELINES, baseline_scores
+from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits
 from fuzzsweep.pipeline.results.journal import read_journal
-from fuzzsweep.pipeline.results.label_maps import map_name, read_map
-from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.ranking import Comparable, comparable, topsis
-from fuzzsweep.pipeline.results.rows import Positions, Rows
-from fuzzsweep.sweeps.adaptive import as_study
-from fuzzsweep.sweeps.measures import Measure
-from fuzzsweep.sweeps.selection import contests_of
-from fuzzsweep.sweeps.sweep import Selection
-
-if TYPE_CHECKING:
-    import optuna
-
-    from fuzzsweep.datasets.store import Prepared
 
 Statistic = Literal["mean", "std", "best-five"]
-SCENE = ["dataset", "case", "noise", "level"]
-SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
 
 
-class Results:
-    """A run as it stood when it was opened. Opening one executes none of its code."""
-
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).absolute()
-        self.manifest = Manifest.read(Path(folder))
-        self.rows = Rows(self.folder, self.manifest)
-        self.computed = 0  # by the call of `run` that returned this
-        self._select(self.manifest.select)
-
-    def _select(self, select: Selection | None) -> None:
-        self.contests = contests_of(self.manifest.contestants, select, self.manifest.folds)
-
-    def reselected(self, select: Selection | None) -> "Results":
-        """The same fits with the grids under another selection; None is the honest default."""
-        other = copy.copy(self)
-        for name in ("choices", "selected", "chosen", "shown_rows"):
-            vars(other).pop(name, None)
-        other._select(select)
-        return other
-
-    @property
-    def counts(self) -> dict[str, int]:
-        rows = self.rows
-        ok, failed, skipped = (int(each.sum()) for each in (rows.ok, rows.failed, rows.skipped))
-        reused = ok - self.computed
-        return {"computed": self.computed, "reused": reused, "failed": failed, "skipped": skipped}
-
-    @property
-    def partial(self) -> bool:
-        """Whether any fit or search is still to be finished."""
-        return bool(self.rows.pending.any()) or any(s.best is None for s in self.manifest.studies)
-
-    @property
-    def has_truth(self) -> bool:
-        return any(facts.classes for facts in self.manifest.facts.values())
-
-    @cached_property
-    def fits(self) -> pd.DataFrame:
-        """A row for each fit that is ok, failed or skipped; `note` says why, if it is not ok."""
-        return self.rows.frame(np.flatnonzero(~self.rows.pending))
-
-    @cached_property
-    def choices(self) -> Choices:
-        return choose(self.rows, self.contests)
-
-    def _chosen_rows(self) -> Positions:
-        """(choices, trials)."""
-        first = np.array(list(self.choices.values()), np.intp)
-        return np.asarray(first[:, None] + np.arange(self.manifest.trials))
-
-    @cached_property
-    def selected(self) -> pd.DataFrame:
-        """The rows of `fits` that the selection keeps."""
-        rows = self._chosen_rows().ravel()
-        return self.rows.frame(rows[~self.rows.pending[rows]])
-
-    @property
-    def selection(self) -> str:
-        """How parameters were chosen, in words; empty if there was no choice."""
-        texts = {
-            "oracle": "oracle: chosen with the true labels that they are scored on",
-            "held-out": "held-out: chosen on other cases",
-            "label-free": f"label-free: chosen by {self.manifest.index.name}",
-        }
-        searched = {study.algorithm for study in self.manifest.studies}
-        contests = [study.contest for study in self.manifest.studies]
-        contests += self.contests if self.rows.tuned - searched else []
-        return "; ".join(t for how, t in texts.items() if any(c.selection == how for c in contests))
-
-    @cached_property
-    def scenes(self) -> pd.MultiIndex:
-        rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes]
-        return pd.MultiIndex.from_tuples(rows, names=SCENE)
-
-    @cached_property
-    def algorithms(self) -> pd.Index:
-        return pd.Index([each.label for each in self.manifest.algorithms], name="algorithm")
+class Results(Fits):
+    """Tables have a row for each case and noise level, and a column for each algorithm."""
 
     def _by_cell(self, values: Any, dtype: type) -> pd.DataFrame:
         cells: NDArray[Any] = np.full((len(self.scenes), len(self.algorithms)), np.nan, dtype)
@@ -128,16 +37,6 @@ class Results:
         """The `params` that the selection picked, laid out like `table`."""
         listed = (self.rows.listed[self.rows.candidate[row]] for row in self.choices.values())
         return self._by_cell([each.params for each in listed], object)
-
-    def measure(self, metric: str | None = None) -> Measure:
-        """By default the sweep's first metric."""
-        known = {each.name: each for each in (*self.manifest.metrics, SECONDS)}
-        if metric is not None and metric not in known:
-            raise ValueError(
-                f"{unknown('metric of this run', metric, known)} "
-                "A metric added to the sweep is there after the next `run`."
-            )
-        return known[metric] if metric else self.manifest.metrics[0]
 
     def table(self, metric: str | None = None, statistic: Statistic = "mean") -> pd.DataFrame:
         """Over the selected trials, by dataset, case, noise and level, with a column per algorithm.
@@ -154,20 +53,14 @@ class Results:
         cells = values.std(axis="columns") if statistic == "std" else values.mean(axis="columns")
         return self._by_cell(cells.mask(self.rows.failed[rows].any(axis=1)), float)
 
-    def summary(self, metric: str | None = None, digits: int = 4) -> pd.DataFrame:
-        """`table` as text: mean ± standard deviation."""
-        mean, std = self.table(metric), self.table(metric, "std")
-        number = f"{{:.{digits}f}}".format
-        spread = (" ± " + std.map(number)).where(std.notna(), "")
-        text = (mean.map(number) + spread).where(mean.notna(), "")
-        text.attrs = mean.attrs
-        return text
+    def is_pooled(self, metric: str) -> bool:
+        return metric in METRICS and METRICS[metric].pooled
 
     def overall(self, metric: str | None = None, table: pd.DataFrame | None = None) -> pd.Series:
         """Each algorithm's mean over the rows of `table`; covering is pooled as on BSDS."""
         name = self.measure(metric).name
         table = self.table(name) if table is None else table
-        if name not in METRICS or not METRICS[name].pooled:
+        if not self.is_pooled(name):
             return table.mean()
         facts = (self.manifest.facts[scene.recipe] for scene in self.manifest.scenes)
         weights = pd.Series([f.n_samples * len(f.classes) for f in facts], self.scenes)[table.index]
@@ -182,8 +75,7 @@ class Results:
             raise ValueError(
                 "This run has no truth, so it names no winner: indices mislead across methods."
             )
-        ablations = [each.label for each in self.manifest.algorithms if each.ablation]
-        return comparable(self.table(metric).drop(columns=ablations))
+        return comparable(self.table(metric).iloc[:, self.contending])
 
     def rank(self, metric: str | None = None, normalize: str = "none") -> pd.Series:
         """TOPSIS closeness with the cases as criteria, best first.
@@ -203,34 +95,64 @@ class Results:
         ranking.attrs = {"selection": self.selection, "caveat": caveat}
         return ranking
 
+    @cached_property
+    def honest(self) -> Self:
+        """These results without `oracle` selection in the grids."""
+        return self.reselected(None) if self.manifest.select == "oracle" else self
+
+    @cached_property
+    def _oracle(self) -> Self:
+        return self if self.manifest.select == "oracle" else self.reselected("oracle")
+
     def optimism(self, metric: str | None = None) -> pd.DataFrame:
         """For each grid: its mean under `oracle`, under honest selection, and their difference."""
-        honest = self.reselected(None) if self.manifest.select == "oracle" else self
-        means = {
-            "oracle": self.reselected("oracle").overall(metric),
-            "honest": honest.overall(metric),
-        }
+        means = {"oracle": self._oracle.overall(metric), "honest": self.honest.overall(metric)}
         table = pd.DataFrame(means).eval("optimism = oracle - honest")
         grids = [i for i in sorted(self.rows.tuned) if self.manifest.algorithms[i].search is None]
         table = table.iloc[grids].dropna()
-        table.attrs = {"selection": honest.selection}
+        table.attrs = {"selection": self.honest.selection}
         return table
 
     def published(self, metric: str | None = None) -> pd.DataFrame:
         """The sweep's published values, laid out like `table`."""
-        name, table = self.measure(metric).name, self.table(metric) * np.nan
+        name, scenes = self.measure(metric).name, self.scenes.tolist()
+        of_case = self.scenes.to_frame(index=False).groupby("case").indices
+        values = np.full((len(scenes), len(self.algorithms)), np.nan)
         for each in self.manifest.published:
-            if each.metric == name:
-                for i, scene in enumerate(self.scenes):
-                    if all(want in (None, has) for want, has in zip(each, scene, strict=False)):
-                        table.iloc[i, self.algorithms.get_loc(each.algorithm)] = each.value
-        return table
+            for i in of_case.get(each.case, ()) if each.metric == name else ():
+                if all(want in (None, has) for want, has in zip(each, scenes[i], strict=False)):
+                    values[i, self.algorithms.get_loc(each.algorithm)] = each.value
+        return pd.DataFrame(values, self.scenes, self.algorithms)
 
-    def per_class(self, metric: Literal["dice", "iou"] = "dice") -> pd.DataFrame:
+    @cached_property
+    def _baselines(self) -> dict[str, NDArray[np.float64]]:
+        """By metric, (scenes, baselines); NaN for a case that cannot be read."""
+        from fuzzsweep.datasets.store import Unreadable, read_truths  # zarr is slow to import
+
+        names = [each.name for each in self.manifest.metrics if each.origin == "table"]
+        scenes, known = self.manifest.scenes, {}
+        # A remote store that is out of reach raises its own library's errors, for every case.
+        with suppress(Exception):
+            for scene in scenes if names else ():
+                if scene.recipe not in known and self.manifest.facts[scene.recipe].classes:
+                    with suppress(Unreadable):
+                        truths = read_truths(self.store, scene.stored_as)
+                        known[scene.recipe] = baseline_scores(truths, names)
+        absent = np.full((len(names), len(BASELINES)), np.nan)
+        scores = np.stack([known.get(scene.recipe, absent) for scene in scenes], axis=1)
+        return dict(zip(names, scores, strict=True))
+
+    def baselines(self, metric: str | None = None) -> pd.DataFrame:
+        """Like `table`, for answers given without looking: one cluster, and a grid of tiles."""
+        scores = self._baselines.get(self.measure(metric).name, np.nan)
+        return pd.DataFrame(scores, self.scenes, BASELINES).dropna(axis="columns", how="all")
+
+    def per_class(self, metric: str = "dice") -> pd.DataFrame:
         """Like `table`, with a row for each class of the cases that have a single truth."""
         if f"{metric}_per_class" not in PER_CLASS:
             raise ValueError(unknown("per-class metric", metric, ["dice", "iou"]))
-        rows = self._chosen_rows().ravel()
+        rows = self._chosen_rows()
+        rows = rows[~self.rows.failed[rows].any(axis=1)].ravel()
         rows = rows[self.rows.ok[rows]]
         wanted, scores, start = np.unique(self.rows.outcome[rows]), {}, 0
         for batch in read_journal(self.folder):
@@ -249,19 +171,8 @@ class Results:
             )
         ]
         frame = pd.DataFrame(records, columns=[*SCENE, "class", "algorithm", "value"])
-        return frame.pivot_table("value", [*SCENE, "class"], "algorithm", sort=False)
-
-    @cached_property
-    def shown_rows(self) -> Choices:
-        """For each choice, the row of its median trial by the first metric."""
-        rows = self._chosen_rows()
-        values = np.where(
-            self.rows.ok[rows], np.nan_to_num(self.rows.values(self.measure().name)[rows]), np.nan
-        )
-        fitted = self.rows.ok[rows].sum(axis=1)
-        middle = np.argsort(values, axis=1, kind="stable")[np.arange(len(rows)), (fitted - 1) // 2]
-        shown = zip(self.choices, (rows[:, 0] + middle).tolist(), fitted, strict=True)
-        return {cell: row for cell, row, count in shown if count}
+        means = frame.pivot_table("value", [*SCENE, "class"], "algorithm", sort=False)
+        return means.reindex(columns=self.algorithms)
 
     def agreement(self) -> pd.DataFrame:
         """The mean NMI between each two algorithms' results, on a sample of each case's points."""
@@ -275,42 +186,6 @@ class Results:
                 mean = agreement(*map(self.rows.glimpses, np.array(pairs).T)).mean()
                 table.iloc[a, b] = table.iloc[b, a] = mean
         return table
-
-    def key_of(self, row: int) -> tuple[str, str, int]:
-        """A fit's name in the journal: the digests of its scene and candidate, and its seed."""
-        rows = self.rows
-        scene, candidate = self.manifest.scenes[rows.scene[row]], rows.listed[rows.candidate[row]]
-        return scene.digest, candidate.digest, int(rows.seed[row])
-
-    def label_map(self, row: int) -> NDArray[Any] | None:
-        """The labels of the fit with this index in `fits`, or None if they were not kept."""
-        return read_map(self.folder, map_name(*self.key_of(row)))
-
-    def prepared(self, scene: int) -> "Prepared":
-        """The noisy data, the clean image and the truths of the scene at this position."""
-        from fuzzsweep.datasets.store import read_case  # zarr is slow to import
-
-        store = self.manifest.store or str(self.folder / CASES)
-        return read_case(store, self.manifest.scenes[scene].stored_as, features=False)
-
-    @property
-    def studies(self) -> dict[str, "optuna.Study"]:
-        """Each Optuna study, by its algorithm and the first case that it chose for."""
-        studies = {}
-        for study in self.manifest.studies:
-            record = self.manifest.algorithms[study.algorithm]
-            dataset, case, noise, level = self.scenes[study.contest.targets[0]]
-            measure = (
-                self.manifest.index if study.contest.selection == "label-free" else self.measure()
-            )
-            if record.search:
-                name = f"{record.label}: {dataset}/{case}, {noise} {level:g}"
-                studies[name] = as_study(record.search, study.evaluations, measure.sign)
-        return studies
-
-    def __repr__(self) -> str:
-        state = "partial, " if self.partial else ""
-        return f"<Results of {self.manifest.name!r}: {state}{(~self.rows.pending).sum():,} fits>"
 
 
 def load(folder: str | PathLike[str]) -> Results:

@@ -1,0 +1,213 @@
+"""A run's fits: which there are, which the selection keeps, and their label maps."""
+
+import copy
+import json
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.pipeline.results.choices import Choices, choose
+from fuzzsweep.pipeline.results.folder import CASES
+from fuzzsweep.pipeline.results.label_maps import map_name, read_map
+from fuzzsweep.pipeline.results.manifest import Manifest
+from fuzzsweep.pipeline.results.rows import Positions, Rows
+from fuzzsweep.sweeps.adaptive import as_study
+from fuzzsweep.sweeps.measures import Measure
+from fuzzsweep.sweeps.selection import contests_of
+from fuzzsweep.sweeps.sweep import Selection
+
+if TYPE_CHECKING:
+    import optuna
+
+    from fuzzsweep.datasets.store import Prepared
+
+SCENE = ["dataset", "case", "noise", "level"]
+SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
+
+
+class Fits:
+    """A run as it stood when it was opened. Opening one executes none of its code."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).absolute()
+        self.manifest = Manifest.read(Path(folder))
+        self.rows = Rows(self.folder, self.manifest)
+        self.computed = 0  # by the call of `run` that returned this
+        self._select(self.manifest.select)
+
+    def _select(self, select: Selection | None) -> None:
+        self.contests = contests_of(self.manifest.contestants, select, self.manifest.folds)
+
+    def reselected(self, select: Selection | None) -> Self:
+        """The same fits with the grids under another selection; None is the honest default."""
+        other = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(other, name)
+        other._select(select)
+        return other
+
+    @property
+    def counts(self) -> dict[str, int]:
+        rows = self.rows
+        ok, failed, skipped = (int(each.sum()) for each in (rows.ok, rows.failed, rows.skipped))
+        reused = ok - self.computed
+        return {"computed": self.computed, "reused": reused, "failed": failed, "skipped": skipped}
+
+    @cached_property
+    def partial(self) -> bool:
+        """Whether any fit or search is still to be finished."""
+        return bool(self.rows.pending.any()) or any(s.best is None for s in self.manifest.studies)
+
+    @cached_property
+    def has_truth(self) -> bool:
+        return any(facts.classes for facts in self.manifest.facts.values())
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        """A row for each fit that is ok, failed or skipped; `note` says why, if it is not ok."""
+        return self.rows.frame(np.flatnonzero(~self.rows.pending))
+
+    @cached_property
+    def choices(self) -> Choices:
+        return choose(self.rows, self.contests)
+
+    def _chosen_rows(self) -> Positions:
+        """(choices, trials)."""
+        first = np.array(list(self.choices.values()), np.intp)
+        return np.asarray(first[:, None] + np.arange(self.manifest.trials))
+
+    @cached_property
+    def selected(self) -> pd.DataFrame:
+        """The rows of `fits` that the selection keeps."""
+        rows = self._chosen_rows().ravel()
+        return self.rows.frame(rows[~self.rows.pending[rows]])
+
+    @cached_property
+    def selection(self) -> str:
+        """How parameters were chosen, in words; empty if there was no choice."""
+        texts = {
+            "oracle": "oracle: chosen with the true labels that they are scored on",
+            "held-out": "held-out: chosen on other cases",
+            "label-free": f"label-free: chosen by {self.manifest.index.name}",
+        }
+        searched = {study.algorithm for study in self.manifest.studies}
+        contests = [study.contest for study in self.manifest.studies]
+        contests += self.contests if self.rows.tuned - searched else []
+        return "; ".join(t for how, t in texts.items() if any(c.selection == how for c in contests))
+
+    @cached_property
+    def scenes(self) -> pd.MultiIndex:
+        rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes]
+        return pd.MultiIndex.from_tuples(rows, names=SCENE)
+
+    @cached_property
+    def algorithms(self) -> pd.Index:
+        return pd.Index([each.label for each in self.manifest.algorithms], name="algorithm")
+
+    @cached_property
+    def contending(self) -> list[int]:
+        """The positions of the algorithms that are ranked: all but the ablations."""
+        return [i for i, each in enumerate(self.manifest.algorithms) if not each.ablation]
+
+    def varied(self, algorithm: int) -> list[str]:
+        """The parameters in which the candidates of the algorithm at this position differ."""
+        blocks = (block for block in self.manifest.blocks if block.algorithm == algorithm)
+        texts = dict.fromkeys(each.params for block in blocks for each in block.candidates)
+        points = [json.loads(text) for text in texts]
+        names = dict.fromkeys(name for point in points for name in point)
+        return [n for n in names if any(p.get(n, ...) != points[0].get(n, ...) for p in points)]
+
+    def measure(self, metric: str | None = None) -> Measure:
+        """By default the sweep's first metric."""
+        known = {each.name: each for each in (*self.manifest.metrics, SECONDS)}
+        if metric is not None and metric not in known:
+            raise ValueError(
+                f"{unknown('metric of this run', metric, known)} "
+                "A metric added to the sweep is there after the next `run`."
+            )
+        return known[metric] if metric else self.manifest.metrics[0]
+
+    @cached_property
+    def shown_rows(self) -> Choices:
+        """For each choice, the row of its median trial by the first metric."""
+        rows = self._chosen_rows()
+        values = np.where(
+            self.rows.ok[rows], np.nan_to_num(self.rows.values(self.measure().name)[rows]), np.nan
+        )
+        fitted = self.rows.ok[rows].sum(axis=1)
+        middle = np.argsort(values, axis=1, kind="stable")[np.arange(len(rows)), (fitted - 1) // 2]
+        shown = zip(self.choices, (rows[:, 0] + middle).tolist(), fitted, strict=True)
+        return {cell: row for cell, row, count in shown if count}
+
+    def key_of(self, row: int) -> tuple[str, str, int]:
+        """A fit's name in the journal: the digests of its scene and candidate, and its seed."""
+        rows = self.rows
+        scene, candidate = self.manifest.scenes[rows.scene[row]], rows.listed[rows.candidate[row]]
+        return scene.digest, candidate.digest, int(rows.seed[row])
+
+    def label_map(self, row: int) -> NDArray[Any] | None:
+        """The labels of the fit with this index in `fits`, or None if they were not kept."""
+        return read_map(self.folder, map_name(*self.key_of(row)))
+
+    def labels(
+        self,
+        algorithm: str,
+        case: str | None = None,
+        noise: str | None = None,
+        level: float | None = None,
+        dataset: str | None = None,
+    ) -> NDArray[Any]:
+        """The labels of the selected candidate's median trial. Name enough to leave one case."""
+        if algorithm not in self.algorithms:
+            raise ValueError(unknown("algorithm", algorithm, self.algorithms))
+        scenes = self.scenes.to_frame(index=False)
+        for name, wanted in zip(SCENE, (dataset, case, noise, level), strict=True):
+            if wanted is not None:
+                if not (matches := scenes[name] == wanted).any():
+                    raise ValueError(unknown(name, wanted, map(str, scenes[name].unique())))
+                scenes = scenes[matches]
+        if open_names := [name for name in SCENE if scenes[name].nunique() > 1]:
+            raise ValueError(f"{len(scenes):,} cases match: give {' and '.join(open_names)} too.")
+        row = self.shown_rows.get((scenes.index[0], self.algorithms.get_loc(algorithm)))
+        if row is None:
+            raise ValueError(f"{algorithm!r} has no finished fit of this case.")
+        if (labels := self.label_map(row)) is None:
+            raise ValueError("This map was not kept: `run` the sweep with `label_maps: selected`.")
+        return labels
+
+    @property
+    def store(self) -> str:
+        """Where the cases are."""
+        return self.manifest.store or str(self.folder / CASES)
+
+    def prepared(self, scene: int) -> "Prepared":
+        """The noisy data, the clean image and the truths of the scene at this position."""
+        from fuzzsweep.datasets.store import read_case  # zarr is slow to import
+
+        return read_case(self.store, self.manifest.scenes[scene].stored_as, features=False)
+
+    @property
+    def studies(self) -> dict[str, "optuna.Study"]:
+        """Each Optuna study, by its algorithm and the first case that it chose for."""
+        studies = {}
+        for study in self.manifest.studies:
+            record = self.manifest.algorithms[study.algorithm]
+            dataset, case, noise, level = self.scenes[study.contest.targets[0]]
+            measure = (
+                self.manifest.index if study.contest.selection == "label-free" else self.measure()
+            )
+            if record.search:
+                name = f"{record.label}: {dataset}/{case}, {noise} {level:g}"
+                studies[name] = as_study(record.search, study.evaluations, measure.sign)
+        return studies
+
+    def __repr__(self) -> str:
+        state = "partial, " if self.partial else ""
+        return f"<Results of {self.manifest.name!r}: {state}{(~self.rows.pending).sum():,} fits>"
