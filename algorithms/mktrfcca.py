@@ -93,6 +93,8 @@ class MKTRFCCA(Predicting):
 
     def fit(self, X: ArrayLike, y: object = None, image_shape: Shape | None = None) -> Self:
         """Cluster the rows of X: the pixels of an image if `image_shape` is given."""
+        if image_shape is not None and isinstance(X, np.ndarray) and X.dtype == np.uint8:
+            X = X.astype(np.float32)  # exact, in half the memory of the usual float64
         X, init = self._samples(X), self.init
         if isinstance(init, str) and init == "auto":
             init = "k-means++" if image_shape is None else "histogram"

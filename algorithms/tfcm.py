@@ -52,7 +52,8 @@ class TFCM(Settling):
         clusters = only.clusters(self.n_clusters) if isinstance(only, Source) else len(samples)
         if clusters != self.n_clusters:
             raise ValueError(
-                f"TFCM pairs clusters, but the source has {clusters} and X has {self.n_clusters}."
+                f"TFCM pairs clusters, but the source has {clusters} and X has {self.n_clusters}. "
+                "With knowledge='own' it ignores the source."
             )
         if not isinstance(only, Source):
             return np.asarray(samples - target.origin)

@@ -150,28 +150,9 @@ def _is_one_of(k: int, first: Lanes, second: Lanes, value: Lanes) -> Lanes:
 
 
 @inline
-def _grade(rules: Rules, costs: Array, plain: bool, u: Array, u_m: Array, shares: Array) -> None:
-    """Fill `u_m`, and `u` if `plain`. Without u, u**m comes more cheaply."""
-    for view in range(len(costs)):
-        for k in range(len(shares)):
-            store(shares, k, _with_others(costs, view, k, rules.coupling))
-        weigh(Fuzzy(rules.m), shares, plain)
-        for k in range(len(shares)):
-            share = load(shares, k)
-            if plain:
-                store(u, (view, k), share)
-                share = power(share, rules.m)
-            store(u_m, (view, k), share)
-
-
-@inline
-def _typicalities(rules: Rules, costs: Array, t: Array, shares: Array) -> None:
-    for k in range(len(shares)):
-        store(shares, k, load(costs, (0, k)))
-    rescale(Possibilistic(rules.m, rules.eta), shares)
-    weigh(Possibilistic(rules.m, rules.eta), shares, True)
-    for k in range(len(shares)):
-        store(t, (0, k), load(shares, k))
+def _couple(costs: Array, view: int, share: float, coupled: Array) -> None:
+    for k in range(len(coupled)):
+        store(coupled, k, _with_others(costs, view, k, share))
 
 
 @kernel
@@ -195,6 +176,7 @@ def rough_pass(
     sums = accumulators((out.sums.shape[1], features + 2), values)
     scatter = accumulators((out.scatter.shape[1], features + 1), values)
     summing, fusing = len(out.sums) > 0, len(out.scatter) + len(out.labels) > 0
+    # Where u**m is all that is needed, it comes more cheaply than through u.
     plain = fusing or rules.gap == FUZZY or len(out.by_view) > 0
     fuzzy = plain or (summing and rules.boundary == FUZZY)
     grades = u if rules.gap == FUZZY else t
@@ -206,10 +188,21 @@ def rough_pass(
                 for k in range(clusters):
                     store(costs, (view, k), _cost(geometry, geometry.views[view], values, tile, k))
 
-            if fuzzy:
-                _grade(rules, costs, plain, u, u_m, shares)
+            for view in range(views if fuzzy else 0):
+                _couple(costs, view, rules.coupling, shares)
+                weigh(Fuzzy(rules.m), shares, plain)
+                for k in range(clusters):
+                    share = load(shares, k)
+                    if plain:
+                        store(u, (view, k), share)
+                        share = power(share, rules.m)
+                    store(u_m, (view, k), share)
             if rules.lower == TYPICAL:
-                _typicalities(rules, costs, t, shares)
+                _couple(costs, 0, 0.0, shares)
+                rescale(Possibilistic(rules.m, rules.eta), shares)
+                weigh(Possibilistic(rules.m, rules.eta), shares, True)
+                for k in range(clusters):
+                    store(t, (0, k), load(shares, k))
 
             for k in range(clusters if fusing else 0):
                 fused = _with_others(u, 0, k, 1.0) * (1 / views)
@@ -226,13 +219,16 @@ def rough_pass(
                 for k in range(clusters if rules.gap != CRISP else 0):
                     store(ranked, (view, k), -load(grades, (view, k)))
                 best, next_best = _two_best(ranked, view)
-                gap = sqrt(next_best) - sqrt(best) if rules.gap == CRISP else next_best - best
+                gap, threshold = next_best - best, fill(values, thresholds[view])
                 if len(out.gaps):
+                    gap = sqrt(next_best) - sqrt(best) if rules.gap == CRISP else gap
                     accumulate(gaps, view, gap, load(mass, tile))
                     continue
+                if rules.gap == CRISP:  # the same test on squared distances saves a root
+                    threshold *= threshold + 2 * sqrt(best)
+                in_lower = where(gap > threshold, load(mass, tile), 0)
                 a = _holder(ranked, view, best, fill(values, -1))
                 b = _holder(ranked, view, next_best, a)
-                in_lower = where(gap > thresholds[view], load(mass, tile), 0)
                 in_boundary = load(mass, tile) - in_lower
 
                 for k in range(clusters if summing else 0):

@@ -113,6 +113,7 @@ def test_starts(values, init, expected):
 def test_an_image_is_filtered_and_started_from_its_histogram():
     X, truth = plain.two_regions(noise=60)
     ours = MKTRFCCA().fit(X, image_shape=(40, 50))
+    assert MKTRFCCA().fit(X.astype(np.uint8), image_shape=(40, 50)).membership_.dtype == np.float32
     by_hand = MKTRFCCA(init="histogram").fit(reconstruction_filter(X, (40, 50)))
     np.testing.assert_array_equal(ours.membership_, by_hand.membership_)
     unfiltered = MKTRFCCA(radius=0).fit(X, image_shape=(40, 50))
