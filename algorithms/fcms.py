@@ -98,3 +98,8 @@ class SRFCM(Spatial, RoughCMeans):
 
         centres = self._descend(tiles, step, start)
         return self._keep_regions(tiles, centres, regions_at(centres), blend.dtype)
+
+    @property
+    def typicality_(self) -> Array:
+        """(N, K), computed when read."""
+        return np.asarray(self._regions.view_memberships()[0])

@@ -67,7 +67,7 @@ class Outputs(NamedTuple):
     scatter: Array  # (blocks, K × (D + 1), D + 1): lower triangle of the moments of (x - v, 1)
     memberships: Array  # (K, tiles, lanes), fused
     labels: Array  # (tiles, lanes)
-    by_view: Array  # (L, K, tiles, lanes): memberships
+    by_view: Array  # (L, K, tiles, lanes): memberships, or typicalities if the rules have them
     regions: Array  # (L, 2, tiles, lanes): a sample's two boundaries, or twice its lower one
 
 
@@ -113,12 +113,15 @@ def _two_best(rows: Array, view: int) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _holder(rows: Array, view: int, value: Lanes, but: Lanes) -> Lanes:
-    """The lowest cluster, other than `but`, whose row has `value`."""
-    holder = fill(rows, 0)
-    for k in range(rows.shape[1] - 1, -1, -1):
-        holder = where(load(rows, (view, k)) == value, where(but == k, holder, k), holder)
-    return holder
+def _holders(rows: Array, view: int, least: Lanes, next_least: Lanes) -> tuple[Lanes, Lanes]:
+    """The two clusters whose rows have those values; ties go to the lowest."""
+    last = rows.shape[1] - 1
+    first = second = fill(rows, last)
+    for k in range(last - 1, -1, -1):
+        first = where(load(rows, (view, k)) == least, k, first)
+    for k in range(last - 1, -1, -1):
+        second = where(load(rows, (view, k)) == next_least, where(first == k, second, k), second)
+    return first, second
 
 
 @inline
@@ -179,7 +182,7 @@ def rough_pass(
     # Where u**m is all that is needed, it comes more cheaply than through u.
     plain = fusing or rules.gap == FUZZY or len(out.by_view) > 0
     fuzzy = plain or (summing and rules.boundary == FUZZY)
-    grades = u if rules.gap == FUZZY else t
+    grades = t if rules.lower == TYPICAL else u
     ranked = costs if rules.gap == CRISP else room[4]  # least is best
 
     for block in range(first, last):
@@ -189,14 +192,12 @@ def rough_pass(
                     store(costs, (view, k), _cost(geometry, geometry.views[view], values, tile, k))
 
             for view in range(views if fuzzy else 0):
-                _couple(costs, view, rules.coupling, shares)
-                weigh(Fuzzy(rules.m), shares, plain)
-                for k in range(clusters):
-                    share = load(shares, k)
-                    if plain:
-                        store(u, (view, k), share)
-                        share = power(share, rules.m)
-                    store(u_m, (view, k), share)
+                weights = u_m[view]
+                _couple(costs, view, rules.coupling, weights)
+                weigh(Fuzzy(rules.m), weights, plain)
+                for k in range(clusters if plain else 0):
+                    store(u, (view, k), load(weights, k))
+                    store(weights, k, power(load(weights, k), rules.m))
             if rules.lower == TYPICAL:
                 _couple(costs, 0, 0.0, shares)
                 rescale(Possibilistic(rules.m, rules.eta), shares)
@@ -226,9 +227,9 @@ def rough_pass(
                     continue
                 if rules.gap == CRISP:  # the same test on squared distances saves a root
                     threshold *= threshold + 2 * sqrt(best)
-                in_lower = where(gap > threshold, load(mass, tile), 0)
-                a = _holder(ranked, view, best, fill(values, -1))
-                b = _holder(ranked, view, next_best, a)
+                a, b = _holders(ranked, view, best, next_best)
+                b = where(gap > threshold, a, b)
+                in_lower = where(a == b, load(mass, tile), 0)
                 in_boundary = load(mass, tile) - in_lower
 
                 for k in range(clusters if summing else 0):
@@ -255,9 +256,9 @@ def rough_pass(
                     store(out.memberships, (k, tile), share)
                 if len(out.regions):
                     store(out.regions, (view, 0, tile), a)
-                    store(out.regions, (view, 1, tile), where(in_lower > 0, a, b))
+                    store(out.regions, (view, 1, tile), b)
                 for k in range(clusters if len(out.by_view) else 0):
-                    store(out.by_view, (view, k, tile), load(u, (view, k)))
+                    store(out.by_view, (view, k, tile), load(grades, (view, k)))
 
         for view in range(views if len(out.gaps) else 0):
             out.gaps[block, view] = drain(gaps, view)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import rough_equations as plain
-from equations import fcm, memberships
+from equations import fcm, memberships, squared_distances
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -101,6 +101,9 @@ def test_srfcm_without_alpha_ignores_the_layout():
     X, _ = plain.two_regions(noise=30)
     order, model = np.random.default_rng(0).permutation(len(X)), SRFCM(alpha=0, init=START[::2])
     expected = model.fit(X, image_shape=(40, 50)).membership_[order]
+    costs = squared_distances(X, model.cluster_centers_)
+    np.testing.assert_allclose(model.typicality_, 1 / (1 + costs / model.eta_))
+    assert 0 < model.typicality_.min() < model.typicality_.max() <= 1
     np.testing.assert_allclose(model.fit(X[order], image_shape=(20, 100)).membership_, expected)
 
 
