@@ -1,0 +1,50 @@
+"""Small sweeps, and ways to run them."""
+
+import json
+import subprocess
+import sys
+from textwrap import dedent
+
+import numpy as np
+import pandas as pd
+from equations import blobs
+
+import fuzzsweep
+
+MOSAICS = {"kind": "mosaic", "textures": ["brick", "grass", "gravel"], "size": 32, "clusters": [2, 3, 3]}
+
+
+def run_here(sweep, out, **options):
+    """In this process, without a report."""
+    return fuzzsweep.run(sweep, out, **{"workers": 0, "report": False, "progress": False} | options)
+
+
+def command(*arguments, cwd, **options):
+    line = [sys.executable, "-m", "fuzzsweep", *map(str, arguments)]
+    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=300, **options)
+
+
+def start(*arguments, cwd, **options):
+    line = [sys.executable, "-m", "fuzzsweep", *map(str, arguments)]
+    return subprocess.Popen(line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def write(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+    return file
+
+
+def write_sweep(folder, **keys):
+    return write(folder / "sweep.yaml", json.dumps(keys))
+
+
+def write_table(file, seed=0, n=90, k=3, gap=3.0):
+    X, labels, _ = blobs(n, 2, k, seed, gap)
+    pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": np.array(list("abcdefgh"))[labels]}).to_csv(file, index=False)
+    return {"name": file.stem, "kind": "table", "path": str(file), "label": "kind"}
+
+
+def assert_same_rows(first, second):
+    """Everything but the time."""
+    pd.testing.assert_frame_equal(first.drop(columns="seconds"), second.drop(columns="seconds"), check_exact=True)
