@@ -110,8 +110,11 @@ class Method:
         holder = self.target
         if self.is_estimator and not self.arguments.requires("X", "image", "source"):
             stand_ins = dict.fromkeys(INPUTS) | {"n_clusters": 2, "random_state": 0} | overrides
-            if self.is_ours or isinstance(getattr(holder, "needs", None), property):
+            checks_itself = hasattr(holder, "_parameter_constraints")  # as scikit-learn's own do
+            if checks_itself or isinstance(getattr(holder, "needs", None), property):
                 holder = self.target(**self.arguments.given(stand_ins) | own)
+            if checks_itself:
+                holder._validate_params()
         declared = getattr(holder, "needs", None)
         needs = declared if isinstance(declared, Needs) else Needs()
         for arguments in (self.arguments, self._fit):

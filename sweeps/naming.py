@@ -49,7 +49,7 @@ def as_text(value: Any) -> str:
 
 def digest(value: Any) -> str:
     """Sixteen hex digits for any value, code included. A `Path` stands for its file's bytes."""
-    return short_hash(json.dumps(_content(value, ())).encode())
+    return short_hash(json.dumps(_content(value, ()), sort_keys=True).encode())
 
 
 def is_importable(thing: Any) -> bool:
@@ -67,7 +67,7 @@ def _bytes_of(file: Path, stamp: tuple[int, ...]) -> str:
 
 def _content(value: Any, within: tuple[int, ...]) -> Any:
     """`value` as JSON. `within` holds the objects that contain it, so that cycles end."""
-    if value is None or isinstance(value, str | Real):
+    if value is None or isinstance(value, str | int | float | np.integer | np.floating):
         return canonical(value)
     if id(value) in within:
         return ["cycle", within.index(id(value))]
@@ -81,7 +81,7 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
         items = inner(value.tolist()) if value.dtype.hasobject else short_hash(value.tobytes())
         return [value.dtype.str, value.shape, items]
     if isinstance(value, Mapping):
-        return sorted(([inner(key), inner(each)] for key, each in value.items()), key=_first)
+        return {json.dumps(inner(key)): inner(each) for key, each in value.items()}
     if isinstance(value, set | frozenset):
         return sorted(map(inner, value), key=str)
     if isinstance(value, list | tuple):
@@ -91,10 +91,6 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
     if is_importable(value):
         return [value.__qualname__, code_of(value.__module__)]
     return inner(_parts(value))
-
-
-def _first(pair: list[Any]) -> str:
-    return str(pair[0])
 
 
 def _parts(value: Any) -> Any:
@@ -107,7 +103,7 @@ def _parts(value: Any) -> Any:
         return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), used]
     if isinstance(value, CodeType):
         # Arguments by value, since a docstring shifts the constants' positions.
-        steps = [(step.opname, step.argval) for step in dis.get_instructions(value)]
+        steps = [(s.opname, type(s.argval).__name__, s.argval) for s in dis.get_instructions(value)]
         return [value.co_varnames, steps]
     if isinstance(value, type):
         if value.__module__ == "builtins":

@@ -90,6 +90,17 @@ class Plugin:
             _SHIPPED[self._home] = _Shipped(self.files)
         return _SHIPPED[self._home].visible()
 
+    @contextmanager
+    def _own_numba_cache(self) -> Iterator[None]:
+        """numba's cache misses an edit to a callee in another file, so each version gets its own."""
+        if not any(b"numba" in each.text for each in self.files.values()):
+            yield
+            return
+        from fuzzsweep.algorithms.kernels.compiler import cache_root, caching_in
+
+        with caching_in(cache_root() / "plugins" / self._home):
+            yield
+
     def load(self) -> Any:
         key = self._home + self.attribute
         if key not in _LOADED:
@@ -97,7 +108,8 @@ class Plugin:
                 if self.pickled:
                     _LOADED[key] = pickle.loads(self.pickled)
                 else:
-                    module = importlib.import_module(self.module)
+                    with self._own_numba_cache():
+                        module = importlib.import_module(self.module)
                     _LOADED[key] = reduce(_member, self.attribute.split("."), module)
         return _LOADED[key]
 

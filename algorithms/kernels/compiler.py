@@ -7,8 +7,8 @@ folder named after all kernel sources and the CPU, and is read and written under
 
 import hashlib
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -25,12 +25,25 @@ CPU_FEATURES: str = numba.config.CPU_FEATURES or binding.get_host_cpu_features()
 INLINE = {"forceinline": True, "error_model": "numpy"}
 
 
+def cache_root() -> Path:
+    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("fuzzsweep"))
+
+
+@contextmanager
+def caching_in(folder: Path) -> Iterator[None]:
+    """For the functions that are decorated within: numba fixes their folder at that moment."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
 def _cache_folder() -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {CPU_FEATURES}".encode())
     for file in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(file.read_bytes())
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("fuzzsweep")
-    return Path(root, "kernels", digest.hexdigest()[:16])
+    return cache_root() / "kernels" / digest.hexdigest()[:16]
 
 
 _FOLDER = _cache_folder()
@@ -40,11 +53,8 @@ class _LockedCache(FunctionCache):  # type: ignore[misc]
     """A cache whose every failure is a miss."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
-        try:
+        with caching_in(_FOLDER):
             super().__init__(function)
-        finally:
-            numba.config.CACHE_DIR = usual
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError), FileLock(_FOLDER / "lock"):

@@ -114,6 +114,12 @@ class Plan:
             scene = self.scenes[index]
             if (key := (id(candidates), scene.facts)) not in listed:  # most scenes repeat one
                 listed[key] = tuple(self.listing(each, scene) for each in candidates)
+                clusters = min(c.params.get("n_clusters", 1) for c in candidates)
+                if clusters > scene.facts.n_samples:
+                    raise ValueError(
+                        f"Cannot find {clusters} clusters in the {scene.facts.n_samples} "
+                        f"samples of {scene.case!r}."
+                    )
             if not algorithm.entry.optuna:
                 self.listed[index, position] = listed[key]
         if algorithm.entry.optuna:

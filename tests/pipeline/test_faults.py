@@ -1,0 +1,226 @@
+import json
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from sweeping import MOSAICS, assert_same_rows, command, run_here, start, write, write_sweep, write_table
+
+import fuzzsweep
+from fuzzsweep.pipeline.results.journal import read_journal
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+METHODS = """
+    import ctypes, os, pathlib, sys, time
+    import numpy as np
+
+    def fragile(X, random_state, fault=None):
+        print("chatter")
+        if not pathlib.Path(__file__).with_name("mended").exists():
+            if fault == "raise":
+                raise KeyError("no such thing")
+            if fault == "segfault":
+                ctypes.string_at(0)
+            if fault == "hang":
+                sum(range(10**13))  # holds the GIL
+            if fault == "exit":
+                os._exit(7)
+            if fault == "quit":
+                sys.exit()
+            if fault == "memory":
+                held = np.ones(10**9 // 8)
+                time.sleep(60)
+        return X[:, 0] > 0
+
+    def slow(X, n_clusters, random_state, blur=1.0):
+        time.sleep(float(os.environ.get("PAUSE", 0)))
+        return np.digitize(X[:, 0] + blur * np.random.normal(size=len(X)), [-1, 1])
+"""
+SLOWLY = os.environ | {"PAUSE": "0.02"}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def journalled(run):
+    return [(b.scene, *fit) for b in read_journal(run) for fit in zip(b.candidate, b.seed, strict=True)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write(tmp_path / "methods.py", METHODS)
+    return tmp_path
+
+
+def slow_sweep(folder, trials, **entry):
+    datasets = [write_table(folder / f"table{i}.csv", i) for i in range(2)]
+    algorithms = [{"name": "methods.py:slow", "grid": {"blur": [0, 1]}}]
+    algorithms += [{"name": "methods.py:slow", "label": "searched"} | entry] if entry else []
+    return write_sweep(folder, trials=trials, datasets=datasets, algorithms=algorithms, select="oracle")
+
+
+@posix
+def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
+    faults = [0, "raise", 1, "segfault", 2, "hang", 3, "exit", "quit", "memory", 4]
+    algorithm = {"name": "methods.py:fragile", "grid": {"fault": faults}}
+    write_sweep(folder, datasets=[write_table(folder / "t.csv")], algorithms=[algorithm], timeout=5)
+    write(folder / "cluster.yaml", "{type: local, workers: 2, memory: 700MB}")
+    line = ["run", "sweep.yaml", "--out", "run", "--json", "--cluster", "cluster.yaml"]
+    first = command(*line, cwd=folder)
+    assert first.returncode == 1, first.stderr
+    assert json.loads(first.stdout).items() >= {"computed": 5, "failed": 6}.items()
+    notes = dict(zip(faults, fuzzsweep.load(folder / "run").fits.note, strict=True))
+    assert "KeyError: 'no such thing'" in notes["raise"]
+    assert 'methods.py", line 8' in notes["raise"]
+    assert "SIGSEGV" in notes["segfault"]
+    assert "in fragile" in notes["segfault"]
+    assert "timeout of 5 s" in notes["hang"]
+    assert "status 7" in notes["exit"]
+    assert "SystemExit" in notes["quit"]
+    assert "Out of memory" in notes["memory"]
+    assert "6 failed" in command("status", "run", cwd=folder).stdout
+
+    (folder / "mended").touch()
+    assert run_here(folder / "sweep.yaml", folder / "run").counts["failed"] == 6
+    retried = command(*line, "--retry-failed", cwd=folder)
+    assert retried.returncode == 0
+    assert json.loads(retried.stdout).items() >= {"computed": 6, "reused": 5, "failed": 0}.items()
+
+
+@posix
+def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
+    """Set FUZZSWEEP_KILLS for a longer ordeal."""
+    kills, rng = int(os.environ.get("FUZZSWEEP_KILLS", 4)), np.random.default_rng(0)
+    search = {"evaluations": 8, "space": {"blur": {"low": 0, "high": 3}}}
+    expected = run_here(slow_sweep(folder, trials=10 * kills, optuna=search), folder / "calm")
+    line = ["run", "sweep.yaml", "--out", "run", "--workers", 2]
+    driver = start(*line, cwd=folder, env=SLOWLY)
+    for kill in range(kills):
+        if kill % 5 != 4:  # the others may strike at any stage of starting up
+            before = len(journalled(folder / "run"))
+            wait_for(lambda n=before, d=driver: len(journalled(folder / "run")) > n or d.poll() is not None)
+        time.sleep(rng.uniform(0, 0.5 if kill % 5 != 4 else 3))
+        assert driver.poll() is None, driver.communicate()
+        family = psutil.Process(driver.pid).children(recursive=True)
+        alive = [p for p in family if p.status() != psutil.STATUS_ZOMBIE]
+        workers = [p for p in alive if "resource_tracker" not in " ".join(p.cmdline())]
+        if workers and kill % 2:
+            workers[rng.integers(len(workers))].kill()
+        else:
+            driver.kill()
+            driver.communicate(timeout=60)  # waits for the workers too, which share its pipes
+            driver = start(*line, cwd=folder, env=SLOWLY)
+    _, errors = driver.communicate(timeout=120 + 3 * kills)
+    assert driver.returncode == 0, errors
+    results = fuzzsweep.load(folder / "run")
+    assert_same_rows(results.fits, expected.fits)
+    assert results.manifest.studies == expected.manifest.studies
+    assert sorted(journalled(folder / "run")) == sorted(journalled(folder / "calm"))
+
+
+@posix
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_what_is_finished_and_a_second_driver_is_refused(folder, stop):
+    sweep = slow_sweep(folder, trials=2000)
+    driver = start("run", "sweep.yaml", "--out", "run", cwd=folder, env=SLOWLY, start_new_session=True)
+    wait_for(lambda: journalled(folder / "run"))
+    with pytest.raises(ValueError, match="already running"):
+        run_here(sweep, folder / "run")
+    assert json.loads(command("status", "run", "--json", cwd=folder).stdout)["state"] == "running"
+    finished = len(journalled(folder / "run"))
+    (os.killpg if stop == signal.SIGINT else os.kill)(driver.pid, stop)  # Ctrl-C reaches all
+    _, errors = driver.communicate(timeout=30)
+    assert driver.returncode == 130
+    assert "Traceback" not in errors
+    results = fuzzsweep.load(folder / "run")
+    assert results.partial
+    assert finished <= len(results.fits) < 8000
+
+
+@posix
+def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(folder):
+    import resource
+
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    sweep = slow_sweep(folder, trials=500)
+    full = command("run", "sweep.yaml", "--out", "run", "--workers", 0, cwd=folder, preexec_fn=fill)
+    assert full.returncode == 3
+    assert "Finished work is kept" in full.stderr
+    assert "Traceback" not in full.stderr
+    resumed = run_here(sweep, folder / "run")
+    assert 0 < resumed.counts["reused"] < 2000
+    assert_same_rows(resumed.fits, run_here(sweep, folder / "calm").fits)
+
+
+SWEEP = {"trials": 6, "datasets": [MOSAICS], "algorithms": ["fcm"]}
+
+
+def flip_a_bit(file, at=0.5):
+    content = bytearray(file.read_bytes())
+    content[int(len(content) * at)] ^= 1
+    file.write_bytes(content)
+
+
+def test_damaged_journal_lines_and_chunks_are_recomputed(tmp_path):
+    expected = run_here(SWEEP, tmp_path).fits
+    (segment,) = (tmp_path / "journal").iterdir()
+    flip_a_bit(segment)
+    segment.write_bytes(segment.read_bytes()[:-20])
+    for chunk in tmp_path.glob("cases.zarr/*/features/c/0/0/0"):
+        flip_a_bit(chunk)
+    assert fuzzsweep.load(tmp_path).partial
+    results = run_here(SWEEP, tmp_path)
+    assert 0 < results.counts["computed"] < 18
+    assert_same_rows(results.fits, expected)
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    expected = run_here(SWEEP, tmp_path).fits
+    (cache,) = (tmp_path / "cache").iterdir()
+    sound = cache.read_bytes()
+    for at in np.linspace(0, 0.999, 60):
+        cache.write_bytes(sound)
+        flip_a_bit(cache, at)
+        assert_same_rows(fuzzsweep.load(tmp_path).fits, expected)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_newer_format_is_refused_untouched(tmp_path):
+    run_here(SWEEP, tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    before = contents(tmp_path)
+    for attempt in (fuzzsweep.load, lambda out: run_here(SWEEP, out)):
+        with pytest.raises(ValueError, match="format 99"):
+            attempt(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "tables/mine.csv"])
+def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path, name):
+    file = write(tmp_path / name, '{"name": "mine"}')
+    with pytest.raises(ValueError, match="not a run"):
+        run_here(SWEEP, tmp_path)
+    assert list(contents(tmp_path)) == [file]
+
+
+def test_a_lost_manifest_loses_no_fit(tmp_path):
+    run_here(SWEEP, tmp_path)
+    (tmp_path / "manifest.json").write_text("{")
+    with pytest.raises(ValueError, match="Delete it"):
+        run_here(SWEEP, tmp_path)
+    (tmp_path / "manifest.json").unlink()
+    assert run_here(SWEEP, tmp_path).counts["computed"] == 0
