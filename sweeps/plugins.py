@@ -92,7 +92,7 @@ class Plugin:
 
     @contextmanager
     def _own_numba_cache(self) -> Iterator[None]:
-        """numba's cache misses an edit to a callee in another file, so each version gets its own."""
+        """numba's cache misses an edit to a callee in another file, so each version has its own."""
         if not any(b"numba" in each.text for each in self.files.values()):
             yield
             return

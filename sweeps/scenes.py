@@ -1,7 +1,6 @@
 """Scenes: every case of a sweep at each of its noise levels."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -62,14 +61,6 @@ def _survey(case: NamedCase, known: Mapping[str, Facts]) -> tuple[str, Facts]:
         return name, known.get(name) or Facts.of(case.recipe())
 
 
-def _surveys(cases: list[NamedCase], known: Mapping[str, Facts]) -> list[tuple[str, Facts]]:
-    pool = ThreadPoolExecutor(4)  # hashing and decoding release the GIL
-    try:
-        return list(pool.map(lambda case: _survey(case, known), cases))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _levels(
     dataset: Dataset, case: NamedCase, facts: Facts, usual: list[Noise], folder: Path
 ) -> list[Noise]:
@@ -100,7 +91,8 @@ def scenes_of(
             usual = noise_levels(dataset.noise, folder) if dataset.noise else common
             cases = list(dataset.named_cases(sweep.seed))
             check_size(len(scenes) + len(cases))
-            for case, (name, facts) in zip(cases, _surveys(cases, known), strict=True):
+            for case in cases:
+                name, facts = _survey(case, known)
                 recipes[name] = case.recipe
                 levels = _levels(dataset, case, facts, usual, folder)
                 check_size(len(scenes) + len(levels))

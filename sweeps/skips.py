@@ -32,9 +32,9 @@ def runs_once(candidate: Candidate, facts: Facts) -> bool:
 
 def _lacking_source(candidate: Candidate, facts: Facts, clusters: int | None) -> str:
     needs = candidate.needs
-    if not facts.sources:
+    if needs.source and not facts.sources:
         return "needs a source to transfer from"
-    if needs.source != "prototypes":
+    if needs.source in ("data", "labels"):
         if len(facts.sources) > 1:
             return f"takes one source, not {len(facts.sources)}"
         if facts.sources[0].form == "prototypes":
@@ -44,7 +44,7 @@ def _lacking_source(candidate: Candidate, facts: Facts, clusters: int | None) ->
     for source in facts.sources:
         theirs = source.n_samples if source.form == "prototypes" else source.n_clusters or clusters
         if needs.equal_clusters and theirs != clusters:
-            return f"needs as many clusters in the source ({theirs}) as in the target ({clusters})"
+            return "needs as many clusters in the source as in the target"
     return ""
 
 
@@ -56,7 +56,7 @@ def skip_reason(candidate: Candidate, facts: Facts) -> str:
         return "needs an image" if needs.case == "image" else "needs a table"
     if needs.max_samples and facts.n_samples > needs.max_samples:
         return f"takes at most {needs.max_samples:,} samples"
-    if needs.source and (lacking := _lacking_source(candidate, facts, clusters)):
+    if lacking := _lacking_source(candidate, facts, clusters):
         return lacking
     if clusters and clusters > facts.n_samples:
         return f"cannot find {clusters} clusters in {facts.n_samples} samples"

@@ -16,7 +16,6 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fuzzsweep
 from fuzzsweep.algorithms import ALGORITHMS
 
 _ESTIMATORS = {
@@ -97,7 +96,7 @@ def _ours(dotted: str) -> Iterator[tuple[str, Path]]:
             yield from _ours(name)
     parts = _ESTIMATORS.get(dotted, dotted).split(".")
     for depth in range(2, len(parts) + 1):
-        file = Path(fuzzsweep.__file__).parent.joinpath(*parts[1:depth]).with_suffix(".py")
+        file = Path(__file__).parents[1].joinpath(*parts[1:depth]).with_suffix(".py")
         if file.is_file():
             yield ".".join(parts[:depth]), file
             return

@@ -35,7 +35,7 @@ class Range(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.choices is not None and self.model_fields_set == {"choices"}:
+        if self.choices is not None and self.low is None and self.high is None:
             return self
         if self.choices is not None or self.low is None or self.high is None:
             raise ValueError("Give either low and high, or choices.")

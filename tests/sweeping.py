@@ -11,7 +11,12 @@ from equations import blobs
 
 import fuzzsweep
 
-MOSAICS = {"kind": "mosaic", "textures": ["brick", "grass", "gravel"], "size": 32, "clusters": [2, 3, 3]}
+MOSAICS = {
+    "kind": "mosaic",
+    "textures": ["brick", "grass", "gravel"],
+    "size": 32,
+    "clusters": [2, 3, 3],
+}
 
 
 def run_here(sweep, out, **options):
@@ -26,7 +31,9 @@ def command(*arguments, cwd, **options):
 
 def start(*arguments, cwd, **options):
     line = [sys.executable, "-m", "fuzzsweep", *map(str, arguments)]
-    return subprocess.Popen(line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def write(file, text):
@@ -41,10 +48,14 @@ def write_sweep(folder, **keys):
 
 def write_table(file, seed=0, n=90, k=3, gap=3.0):
     X, labels, _ = blobs(n, 2, k, seed, gap)
-    pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": np.array(list("abcdefgh"))[labels]}).to_csv(file, index=False)
+    pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": np.array(list("abcdefgh"))[labels]}).to_csv(
+        file, index=False
+    )
     return {"name": file.stem, "kind": "table", "path": str(file), "label": "kind"}
 
 
 def assert_same_rows(first, second):
     """Everything but the time."""
-    pd.testing.assert_frame_equal(first.drop(columns="seconds"), second.drop(columns="seconds"), check_exact=True)
+    pd.testing.assert_frame_equal(
+        first.drop(columns="seconds"), second.drop(columns="seconds"), check_exact=True
+    )

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from fuzzsweep.pipeline.cli import running, starting
+from fuzzsweep.pipeline.cli import running, segmenting, starting
 
 app = typer.Typer(
     help="Fast, resumable comparisons of fuzzy clustering and segmentation methods.",
@@ -19,8 +19,10 @@ app = typer.Typer(
 app.command()(running.run)
 app.command()(running.plan)
 app.command()(running.status)
+app.command()(segmenting.segment)
 app.command("list")(starting.list_built_in)
 app.command()(starting.init)
+app.command()(starting.fetch)
 
 
 def _stop(status: int, message: str) -> NoReturn:

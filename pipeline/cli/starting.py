@@ -50,11 +50,33 @@ def init(
     """Write a commented starter sweep, and a method of your own to edit."""
     sweep = place if place.suffix in (".yaml", ".yml") else place / "sweep.yaml"
     files = {sweep: "starter.yaml", sweep.with_name("my_methods.py"): "starter.py"}
-    if sweep.exists():
-        raise ValueError(f"{sweep} exists already. Name another folder or file.")
-    if (method := sweep.with_name("my_methods.py")).exists():
-        raise ValueError(f"{method} exists already. Name another folder.")
+    for file in filter(Path.exists, files):
+        raise ValueError(f"{file} exists already. Name another folder.")
     sweep.parent.mkdir(parents=True, exist_ok=True)
     for file, template in files.items():
         file.write_bytes(Path(__file__).with_name(template).read_bytes())
-    print(f"Wrote {sweep} and {method}. Next: fuzzsweep run {sweep}")
+    print(f"Wrote {' and '.join(map(str, files))}. Next: fuzzsweep run {sweep}")
+
+
+def fetch(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Without any, show what there is.")
+    ] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A folder that has the same files.")
+    ] = None,
+) -> None:
+    """Download public datasets into $FUZZSWEEP_DATA, and show their terms and citations."""
+    from fuzzsweep.algorithms.parameters import unknown
+    from fuzzsweep.datasets.fetch import DOWNLOADS, fetch
+
+    for name in set(names or ()) - DOWNLOADS.keys():
+        raise ValueError(unknown("dataset", name, DOWNLOADS))
+    for name in names or DOWNLOADS:
+        download = DOWNLOADS[name]
+        print(f"{name}: {download.title}\n  Terms: {download.terms}\n  Cite: {download.citation}")
+        if names:
+            places = fetch(
+                name, mirror=mirror, progress=lambda url: print(f"  Getting {url}", flush=True)
+            )
+            print(f"  Ready in {', '.join(map(str, places))}")

@@ -4,8 +4,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from fuzzsweep.pipeline.results.manifest import Published
+from fuzzsweep.sweeps.naming import canonical
 
 _REQUIRED = ("case", "metric", "algorithm", "value")
+
+
+def _as_name(cell: object) -> str:
+    return str(canonical(cell))  # a case named 3063 is read as a number
 
 
 def read_published(
@@ -14,7 +19,9 @@ def read_published(
     """The rows about these metrics and algorithms; `dataset`, `noise` and `level` are optional."""
     import pandas as pd
 
-    frame = pd.read_csv(file, comment="#").rename(columns=lambda name: str(name).strip().lower())
+    from fuzzsweep.datasets.frames import read_frame
+
+    frame = read_frame(file, header=True).rename(columns=lambda name: str(name).strip().lower())
     for column in _REQUIRED:
         if column not in frame:
             raise ValueError(f"{file} has no column {column!r}; it needs {', '.join(_REQUIRED)}.")
@@ -28,6 +35,6 @@ def read_published(
     if frame.empty:
         raise ValueError(f"No row of {file} names one of this sweep's metrics and algorithms.")
     texts = ["dataset", "case", "noise"]
-    frame[texts] = frame[texts].convert_dtypes().astype("string")
+    frame[texts] = frame[texts].map(_as_name, na_action="ignore")
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     return [Published(*row) for row in rows]

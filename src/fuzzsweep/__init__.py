@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from fuzzsweep.pipeline.results.ranking import topsis
     from fuzzsweep.pipeline.results.results import Results, load
     from fuzzsweep.pipeline.run import run
+    from fuzzsweep.pipeline.segment import segment
 
-__all__ = ["Results", "load", "run", "score", "topsis"]
+__all__ = ["Results", "load", "run", "score", "segment", "topsis"]
 _MODULES = {
     "Results": "pipeline.results.results",
     "load": "pipeline.results.results",
     "run": "pipeline.run",
     "score": "algorithms.metrics",
+    "segment": "pipeline.segment",
     "topsis": "pipeline.results.ranking",
 }
 

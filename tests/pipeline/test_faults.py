@@ -7,7 +7,16 @@ import time
 import numpy as np
 import psutil
 import pytest
-from sweeping import MOSAICS, assert_same_rows, command, run_here, start, write, write_sweep, write_table
+from sweeping import (
+    MOSAICS,
+    assert_same_rows,
+    command,
+    run_here,
+    start,
+    write,
+    write_sweep,
+    write_table,
+)
 
 import fuzzsweep
 from fuzzsweep.pipeline.results.journal import read_journal
@@ -51,7 +60,9 @@ def wait_for(condition, seconds=120):
 
 
 def journalled(run):
-    return [(b.scene, *fit) for b in read_journal(run) for fit in zip(b.candidate, b.seed, strict=True)]
+    return [
+        (b.scene, *fit) for b in read_journal(run) for fit in zip(b.candidate, b.seed, strict=True)
+    ]
 
 
 @pytest.fixture
@@ -64,7 +75,9 @@ def slow_sweep(folder, trials, **entry):
     datasets = [write_table(folder / f"table{i}.csv", i) for i in range(2)]
     algorithms = [{"name": "methods.py:slow", "grid": {"blur": [0, 1]}}]
     algorithms += [{"name": "methods.py:slow", "label": "searched"} | entry] if entry else []
-    return write_sweep(folder, trials=trials, datasets=datasets, algorithms=algorithms, select="oracle")
+    return write_sweep(
+        folder, trials=trials, datasets=datasets, algorithms=algorithms, select="oracle"
+    )
 
 
 @posix
@@ -106,7 +119,11 @@ def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
     for kill in range(kills):
         if kill % 5 != 4:  # the others may strike at any stage of starting up
             before = len(journalled(folder / "run"))
-            wait_for(lambda n=before, d=driver: len(journalled(folder / "run")) > n or d.poll() is not None)
+            wait_for(
+                lambda n=before, d=driver: (
+                    len(journalled(folder / "run")) > n or d.poll() is not None
+                )
+            )
         time.sleep(rng.uniform(0, 0.5 if kill % 5 != 4 else 3))
         assert driver.poll() is None, driver.communicate()
         family = psutil.Process(driver.pid).children(recursive=True)
@@ -130,7 +147,9 @@ def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_what_is_finished_and_a_second_driver_is_refused(folder, stop):
     sweep = slow_sweep(folder, trials=2000)
-    driver = start("run", "sweep.yaml", "--out", "run", cwd=folder, env=SLOWLY, start_new_session=True)
+    driver = start(
+        "run", "sweep.yaml", "--out", "run", cwd=folder, env=SLOWLY, start_new_session=True
+    )
     wait_for(lambda: journalled(folder / "run"))
     with pytest.raises(ValueError, match="already running"):
         run_here(sweep, folder / "run")

@@ -23,12 +23,16 @@ CUT = '''
 
 @pytest.fixture
 def project(tmp_path):
-    write(tmp_path / "mine.py", "from helper import cut\n\ndef method(data):\n    return cut(data)\n")
+    write(
+        tmp_path / "mine.py", "from helper import cut\n\ndef method(data):\n    return cut(data)\n"
+    )
     write(tmp_path / "helper.py", CUT)
     write(tmp_path / "parts/levels.py", "LEVEL = 0\n")
     write(tmp_path / "other.py", "def method(X):\n    return X[:, 1] > 0\n")
     algorithms = ["mine.py:method", "other.py:method", "fcm"]
-    sweep = write_sweep(tmp_path, trials=2, datasets=[write_table(tmp_path / "t.csv")], algorithms=algorithms)
+    sweep = write_sweep(
+        tmp_path, trials=2, datasets=[write_table(tmp_path / "t.csv")], algorithms=algorithms
+    )
     assert run_here(sweep, tmp_path / "run").counts["computed"] == 6
     return sweep
 
@@ -45,7 +49,10 @@ def test_editing_a_helpers_helper_recomputes_exactly_its_fits_and_plan_says_why(
 
 
 def test_comments_docstrings_and_layout_do_not_count(project, tmp_path):
-    write(tmp_path / "helper.py", CUT.replace("Cuts.", "Splits.").replace("> LEVEL", ">  (LEVEL)  # why"))
+    write(
+        tmp_path / "helper.py",
+        CUT.replace("Cuts.", "Splits.").replace("> LEVEL", ">  (LEVEL)  # why"),
+    )
     assert run_here(project, tmp_path / "run").counts["computed"] == 0
 
 
@@ -56,7 +63,9 @@ def test_replacing_a_file_recomputes_its_case(project, tmp_path):
 
 
 def python(*arguments, cwd):
-    output = subprocess.run([sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+    output = subprocess.run(
+        [sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True
+    )
     assert output.returncode == 0, output.stderr
     return output.stdout.split()
 
@@ -66,7 +75,9 @@ def test_a_users_cached_kernel_follows_an_edit_to_its_callee(tmp_path):
     body = "def f(x): return x > level()\ndef method(X): return f(X[:, 0].copy())"
     write(tmp_path / "mine.py", f"from inner import level\n{header}{body}")
     write_sweep(tmp_path, datasets=[write_table(tmp_path / "t.csv")], algorithms=["mine.py:method"])
-    script = "import fuzzsweep as f; print(*f.run('sweep.yaml', workers=0, report=False).fits.clusters)"
+    script = (
+        "import fuzzsweep as f; print(*f.run('sweep.yaml', workers=0, report=False).fits.clusters)"
+    )
     for level, clusters in ((0, "2"), (99, "1")):
         write(tmp_path / "inner.py", f"{header}def level(): return {level}")
         assert python("-c", script, cwd=tmp_path) == [clusters]
@@ -103,9 +114,16 @@ def test_a_class_from_a_script_without_a_main_guard_reaches_the_workers(tmp_path
 
 
 def test_installed_clusterers_work_as_they_are(tmp_path):
-    names = ["sklearn.cluster.KMeans", "sklearn.mixture.GaussianMixture", "sklearn.cluster.HDBSCAN", "gmm"]
+    names = [
+        "sklearn.cluster.KMeans",
+        "sklearn.mixture.GaussianMixture",
+        "sklearn.cluster.HDBSCAN",
+        "gmm",
+    ]
     table = write_table(tmp_path / "t.csv", seed=3, gap=20)
-    fits = run_here({"datasets": [table], "algorithms": [*names, KMeans(n_init=2)]}, tmp_path / "run").fits
+    fits = run_here(
+        {"datasets": [table], "algorithms": [*names, KMeans(n_init=2)]}, tmp_path / "run"
+    ).fits
     assert list(fits.algorithm) == [*names, "KMeans"]
     assert list(fits.nmi) == pytest.approx([1] * 5)
 
@@ -125,7 +143,9 @@ def careless(X, source):
 def test_one_fit_cannot_damage_another(tmp_path):
     sweep = {"trials": 2, "datasets": [MOSAICS], "algorithms": [careless, "kl-tfcm-f"]}
     alone = run_here(sweep, tmp_path / "alone").fits
-    together = run_here(sweep | {"algorithms": [vandal, *sweep["algorithms"]]}, tmp_path / "together").fits
+    together = run_here(
+        sweep | {"algorithms": [vandal, *sweep["algorithms"]]}, tmp_path / "together"
+    ).fits
     assert set(together.status) == {"ok"}
     assert_same_rows(together.query("algorithm != 'vandal'").reset_index(drop=True), alone)
     assert alone.nmi[0] != alone.nmi[1]
@@ -142,7 +162,9 @@ def test_one_fit_cannot_damage_another(tmp_path):
     ],
 )
 def test_output_that_is_not_labels_fails_the_fit(tmp_path, method, message):
-    fits = run_here({"datasets": [MOSAICS | {"clusters": 2}], "algorithms": [method]}, tmp_path).fits
+    fits = run_here(
+        {"datasets": [MOSAICS | {"clusters": 2}], "algorithms": [method]}, tmp_path
+    ).fits
     assert list(fits.status) == ["failed"]
     assert message in fits.note[0]
 
@@ -175,7 +197,10 @@ def test_their_features_noise_and_metric_plug_in_and_count_in_a_fits_name(tmp_pa
     }
     results = run_here(write_sweep(tmp_path, **sweep), tmp_path / "run")
     bright = results.fits.query("algorithm == 'parts.py:bright'")
-    assert list(zip(bright.noise, bright.level, bright.clusters, strict=True)) == [("stripes", 1, 1), ("stripes", 2, 2)]
+    assert list(zip(bright.noise, bright.level, bright.clusters, strict=True)) == [
+        ("stripes", 1, 1),
+        ("stripes", 2, 2),
+    ]
     assert set(results.fits.share) == {np.mean(results.prepared(0).case.truths[0].codes == 1)}
     write(tmp_path / "parts.py", PARTS.replace("np.mean(", "np.sum("))
     assert run_here(tmp_path / "sweep.yaml", tmp_path / "run").counts["computed"] == 4
@@ -189,12 +214,18 @@ def test_features_that_raise_fail_their_scenes_fits(tmp_path):
 
 
 def test_masks_made_elsewhere_enter_as_an_algorithm(tmp_path):
-    sweep = {"trials": 2, "datasets": [MOSAICS], "noise": ["none", {"kind": "gaussian", "std": 0.1}]}
+    sweep = {
+        "trials": 2,
+        "datasets": [MOSAICS],
+        "noise": ["none", {"kind": "gaussian", "std": 0.1}],
+    }
     first = run_here(sweep | {"algorithms": ["fcm"]}, tmp_path / "run")
     for i in (1, 2):
         truth = first.prepared(2 * i - 2).case.truths[0].codes
         Image.fromarray((truth * 100).astype(np.uint8)).save(tmp_path / f"target-{i}.png")
-    file = write_sweep(tmp_path, **sweep, algorithms=["fcm", {"masks": "{case}.png", "label": "net"}])
+    file = write_sweep(
+        tmp_path, **sweep, algorithms=["fcm", {"masks": "{case}.png", "label": "net"}]
+    )
     table = run_here(file, tmp_path / "run").table("ca")["net"]
     np.testing.assert_array_equal(table, [1, np.nan, 1, np.nan, np.nan, np.nan])
     Image.new("L", (32, 32)).save(tmp_path / "target-1.png")
@@ -208,4 +239,8 @@ def test_the_starter_sweep_runs_as_written(tmp_path):
     assert command("init", cwd=tmp_path).returncode == 0
     assert command("init", cwd=tmp_path).returncode == 2
     assert json.loads(command("plan", "sweep.yaml", "--json", cwd=tmp_path).stdout)["fits"] == 120
-    assert set(run_here(tmp_path / "sweep.yaml", tmp_path / "run").rank().index) == {"fcm", "mkt-rfcca", "mine"}
+    assert set(run_here(tmp_path / "sweep.yaml", tmp_path / "run").rank().index) == {
+        "fcm",
+        "mkt-rfcca",
+        "mine",
+    }

@@ -52,7 +52,9 @@ def test_rows_equal_direct_fits_on_the_stored_arrays_scored_by_scikit_learn(resu
         group = groups[fit.case, fit.noise]
         X, source = (group[name][...].reshape(-1, 30) for name in ("features", "source-1-features"))
         truth = group["truths"][0].ravel()
-        settings = {"n_clusters": len(set(truth)), "random_state": fit.seed} | json.loads(fit.params)
+        settings = {"n_clusters": len(set(truth)), "random_state": fit.seed} | json.loads(
+            fit.params
+        )
         if fit.algorithm == "fcm":
             labels = FCM(**settings).fit(X).labels_
         else:
@@ -76,14 +78,21 @@ def test_a_kept_label_map_is_the_one_that_was_scored(results):
     assert len(results.shown_rows) == 12
     for (scene, _), row in results.shown_rows.items():
         truth = results.prepared(scene).case.truths[0].codes
-        assert fuzzsweep.score(results.label_map(row), truth)["nmi"] == pytest.approx(results.fits.nmi[row])
+        assert fuzzsweep.score(results.label_map(row), truth)["nmi"] == pytest.approx(
+            results.fits.nmi[row]
+        )
 
 
 def test_two_workers_and_a_client_of_one_thread_give_the_same_numbers(results, tmp_path):
     assert_same_rows(run_here(SWEEP, tmp_path / "two", workers=2).fits, results.fits)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
-    with LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
-        assert_same_rows(run_here(SWEEP, tmp_path / "one", workers=None, client=client).fits, results.fits)
+    with (
+        LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        assert_same_rows(
+            run_here(SWEEP, tmp_path / "one", workers=None, client=client).fits, results.fits
+        )
         assert client.submit(abs, -1).result() == 1
 
 
@@ -95,7 +104,12 @@ def test_a_moved_run_with_nothing_new_starts_no_cluster(results, copied, monkeyp
 
 
 def grid(**axes):
-    return {"algorithms": ["fcm", {"name": "kl-tfcm-f", "grid": {"beta": [1.0, 500], "lam": [0, 100]} | axes}]}
+    return {
+        "algorithms": [
+            "fcm",
+            {"name": "kl-tfcm-f", "grid": {"beta": [1.0, 500], "lam": [0, 100]} | axes},
+        ]
+    }
 
 
 @pytest.mark.parametrize(
@@ -152,7 +166,10 @@ def test_what_cannot_apply_is_skipped_and_what_is_not_random_runs_once(tmp_path)
 
 
 def test_collapsed_fits_are_marked(tmp_path):
-    sweep = {"datasets": [MOSAICS], "algorithms": [{"name": "fcm", "params": {"n_clusters": 12}, "grid": {"m": [1.1, 6]}}]}
+    sweep = {
+        "datasets": [MOSAICS],
+        "algorithms": [{"name": "fcm", "params": {"n_clusters": 12}, "grid": {"m": [1.1, 6]}}],
+    }
     collapsed = run_here(sweep, tmp_path).fits.groupby("params").collapsed.mean()
     assert list(collapsed) == [0, 1]
 
@@ -160,7 +177,12 @@ def test_collapsed_fits_are_marked(tmp_path):
 def test_best_five_and_published_values(tmp_path):
     (tmp_path / "paper.csv").write_text("Case,Metric,Algorithm,Value\npoints,NMI,FCM,0.5\n")
     table = write_table(tmp_path / "points.csv", k=8)
-    sweep = {"trials": 9, "datasets": [table], "algorithms": ["fcm"], "published": tmp_path / "paper.csv"}
+    sweep = {
+        "trials": 9,
+        "datasets": [table],
+        "algorithms": ["fcm"],
+        "published": tmp_path / "paper.csv",
+    }
     results = run_here(sweep, tmp_path / "run")
     best = results.table("nmi", "best-five").iloc[0, 0]
     assert best == pytest.approx(results.fits.nmi.nlargest(5).mean())

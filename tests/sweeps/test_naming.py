@@ -8,7 +8,11 @@ from fuzzsweep.sweeps.naming import as_text, digest
 from fuzzsweep.sweeps.plugins import find
 
 plain = st.recursive(
-    st.none() | st.booleans() | st.integers(-9, 9) | st.sampled_from([0.5, 2.0, -0.0]) | st.text("ab1", max_size=2),
+    st.none()
+    | st.booleans()
+    | st.integers(-9, 9)
+    | st.sampled_from([0.5, 2.0, -0.0])
+    | st.text("ab1", max_size=2),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab", max_size=1), inner),
     max_leaves=5,
 )
@@ -51,12 +55,16 @@ def test_a_live_object_is_named_by_all_that_it_does():
         "class f:\n def fit(self): return super().fit(), f",
     ]
     assert len(set(map(defined, variants))) == len(variants)
-    assert [defined(each) for each in variants] == [defined(f"# moved\n\n{each}") for each in variants]
+    assert [defined(each) for each in variants] == [
+        defined(f"# moved\n\n{each}") for each in variants
+    ]
     assert defined('def f(x):\n """Adds."""\n return x + 1') == defined(variants[0])
 
 
 def test_a_users_file_is_named_with_the_estimators_of_ours_that_it_uses(tmp_path):
-    (tmp_path / "mine.py").write_text("import sklearn\nfrom fuzzsweep.algorithms import FCM\nf = FCM")
+    (tmp_path / "mine.py").write_text(
+        "import sklearn\nfrom fuzzsweep.algorithms import FCM\nf = FCM"
+    )
     code = find("mine.py:f", "algorithm", {}, tmp_path).code
     assert "fuzzsweep.algorithms.kernels.weightings" in code
     assert not {"sklearn", "fuzzsweep.algorithms.mktrfcca"} & code.keys()

@@ -25,21 +25,29 @@ def pictures(scrambled=None):
     images, truths = {}, {}
     for i, name in enumerate(["a_1", "a_2", "b_1", "b_2", "c_1", "c_2"]):
         rng, truths[name] = np.random.default_rng(i), np.repeat([[0] * 8 + [1] * 8], 16, axis=0)
-        images[name] = np.clip(0.15 + 0.08 * i + 0.3 * truths[name] + rng.normal(0, 0.08, (16, 16)), 0, 1)
+        images[name] = np.clip(
+            0.15 + 0.08 * i + 0.3 * truths[name] + rng.normal(0, 0.08, (16, 16)), 0, 1
+        )
         if name == scrambled:
             truths[name] = (images[name] > np.quantile(images[name], 0.9)).astype(int)
     return {"kind": "images", "images": images, "truth": truths, "group": "^(.)_"}
 
 
 def run(folder, entry, scrambled=None, **keys):
-    sweep = {"datasets": [pictures(scrambled)], "algorithms": [{"name": cut} | entry], "label_maps": "none"}
+    sweep = {
+        "datasets": [pictures(scrambled)],
+        "algorithms": [{"name": cut} | entry],
+        "label_maps": "none",
+    }
     return run_here(sweep | keys, folder)
 
 
 @pytest.mark.parametrize("entry", [GRID, SEARCH], ids=["grid", "optuna"])
 @pytest.mark.parametrize("select", [None, "label-free", "oracle"])
 def test_a_cases_own_truth_sways_its_parameters_only_under_oracle(tmp_path, entry, select):
-    before, after = (run(tmp_path, entry, scrambled, select=select).chosen["cut"] for scrambled in (None, "b_1"))
+    before, after = (
+        run(tmp_path, entry, scrambled, select=select).chosen["cut"] for scrambled in (None, "b_1")
+    )
     assert (before.iloc[2] != after.iloc[2]) == (select == "oracle")
     assert before.iloc[3] == after.iloc[3]  # nor those of its group
 
@@ -61,9 +69,14 @@ def test_selection_follows_the_metrics_direction(tmp_path):
     np.testing.assert_array_equal(results.selected.voi, results.fits.groupby("case").voi.min())
 
 
-@given(st.lists(st.tuples(st.sampled_from("abcdefg"), st.integers(0, 2), st.booleans()), min_size=1), st.integers(2, 6))
+@given(
+    st.lists(st.tuples(st.sampled_from("abcdefg"), st.integers(0, 2), st.booleans()), min_size=1),
+    st.integers(2, 6),
+)
 def test_every_scene_is_chosen_for_once_and_never_by_its_own_group(scenes, folds):
-    contestants = [Contestant("d", group, ("n", level), labelled) for group, level, labelled in scenes]
+    contestants = [
+        Contestant("d", group, ("n", level), labelled) for group, level, labelled in scenes
+    ]
     contests = contests_of(contestants, None, folds)
     assert sorted(t for contest in contests for t in contest.targets) == list(range(len(scenes)))
     enough = len({group for group, _, labelled in scenes if labelled}) >= 3
@@ -72,7 +85,9 @@ def test_every_scene_is_chosen_for_once_and_never_by_its_own_group(scenes, folds
         if enough:
             assert contest.judges
             assert all(scenes[j][2] for j in contest.judges)
-            assert not {scenes[j][0] for j in contest.judges} & {scenes[t][0] for t in contest.targets}
+            assert not {scenes[j][0] for j in contest.judges} & {
+                scenes[t][0] for t in contest.targets
+            }
 
 
 def test_failing_on_a_hard_case_is_no_advantage():
@@ -81,7 +96,9 @@ def test_failing_on_a_hard_case_is_no_advantage():
 
 def test_a_run_without_truth_chooses_k_shows_indices_and_names_no_winner(tmp_path):
     dataset = {"kind": "table", "data": blobs(300, 4, 4, gap=10)[0]}
-    algorithms = [{"name": name, "grid": {"n_clusters": [2, 3, 4, 5, 6]}} for name in ("fcm", "kmeans")]
+    algorithms = [
+        {"name": name, "grid": {"n_clusters": [2, 3, 4, 5, 6]}} for name in ("fcm", "kmeans")
+    ]
     results = run_here({"trials": 3, "datasets": [dataset], "algorithms": algorithms}, tmp_path)
     assert set(results.selected.params) == {'{"n_clusters": 4}'}
     assert results.table("calinski_harabasz").notna().all(axis=None)
@@ -95,7 +112,9 @@ def searched(**changes):
 
 
 def levels(results):
-    return {name: [t.params["level"] for t in study.trials] for name, study in results.studies.items()}
+    return {
+        name: [t.params["level"] for t in study.trials] for name, study in results.studies.items()
+    }
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random", "qmc"])
@@ -111,7 +130,10 @@ def test_raising_evaluations_continues_a_search(tmp_path, sampler):
 
 
 def test_hopeless_evaluations_are_pruned_and_the_best_is_chosen(tmp_path):
-    pruned, whole = (run(tmp_path / str(p), searched(evaluations=32, sampler="random", prune=p)) for p in (True, False))
+    pruned, whole = (
+        run(tmp_path / str(p), searched(evaluations=32, sampler="random", prune=p))
+        for p in (True, False)
+    )
     states = [trial.state.name for study in pruned.studies.values() for trial in study.trials]
     assert states.count("PRUNED") > 10
     assert len(pruned.fits) < len(whole.fits)

@@ -58,7 +58,12 @@ def plan(tmp_path, text):
         ("std: [1e-1]", "sd: 0.1", 12, "Did you mean 'std'"),
         ("std: [1e-1]", "std: 25", 12, "0-1 scale"),
         ("std: [1e-1]", "std: 0.1, var: 0.1", 12, "either std or var"),
-        ("std: [1e-1]}", "std: 0.1}\n  - {kind: gaussian, var: 0.1}", 13, "Give one of them a label"),
+        (
+            "std: [1e-1]}",
+            "std: 0.1}\n  - {kind: gaussian, var: 0.1}",
+            13,
+            "Give one of them a label",
+        ),
         ("- fcm", "- fmc", 14, "Did you mean 'fcm'"),
         ("- fcm", "- gone.py:f", 14, "no file"),
         ("- fcm", "- sklearn.cluster.KMean", 14, "Did you mean 'KMeans'"),
@@ -107,7 +112,10 @@ def test_an_error_in_a_users_file_is_given_with_its_line(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_the_same_sweep(tmp_path, encoding):
     expected = plan(tmp_path, SWEEP).listed
-    assert plan(tmp_path, f"# λ and β\n{SWEEP}".replace("\n", "\r\n").encode(encoding)).listed == expected
+    assert (
+        plan(tmp_path, f"# λ and β\n{SWEEP}".replace("\n", "\r\n").encode(encoding)).listed
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,7 +123,11 @@ def test_a_file_saved_on_windows_is_the_same_sweep(tmp_path, encoding):
     [
         (SWEEP.replace("trials: 2", "trials: 1000000000"), "3,000,000,000 fits"),
         (SWEEP + "".join(f"      p{i}: {list(range(100))}\n" for i in range(6)), "past the limit"),
-        ("a0: &a0 [0, 0]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(25)), "expands"),
+        (
+            "a0: &a0 [0, 0]\n"
+            + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(25)),
+            "expands",
+        ),
         ("a: &a [*a]", "nests"),
         ("a: " + "[" * 5000 + "]" * 5000, "nests"),
         ("#" * 2_000_000, "larger than"),

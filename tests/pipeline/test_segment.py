@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from PIL import Image
+from sweeping import command
+
+import fuzzsweep
+from fuzzsweep.algorithms import FCM, KLTFCM, Source
+
+TRUTH = np.repeat(np.repeat([[0, 1], [2, 2]], 20, axis=0), 25, axis=1)
+COLOURS = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])
+IMAGE = np.clip(
+    COLOURS[TRUTH] + np.random.default_rng(0).normal(0, 25, (40, 50, 3)), 0, 255
+).astype(np.uint8)
+PIXELS = IMAGE.reshape(-1, 3).astype(np.float32)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    Image.fromarray(IMAGE).save(tmp_path / "é a.png")
+    Image.fromarray(IMAGE[::-1]).save(tmp_path / "b.tif")
+    return tmp_path
+
+
+@pytest.mark.parametrize("algorithm", ["fcm", "flicm", "sklearn.cluster.KMeans"])
+def test_any_algorithm_labels_from_zero(algorithm):
+    labels = fuzzsweep.segment(IMAGE, 3, algorithm)
+    assert set(labels.flat) == {0, 1, 2}
+    assert fuzzsweep.score(labels, TRUTH)["ca"] > 0.98
+
+
+def test_paths_depths_and_lists_give_the_estimators_own_labels(folder):
+    expected = FCM(5, m=1.5, random_state=2).fit(PIXELS).labels_.reshape(40, 50)
+    forms = [IMAGE, IMAGE / 255, IMAGE.astype(np.uint16) * 257, folder / "é a.png"]
+    for labels in fuzzsweep.segment(forms, 5, "fcm", random_state=2, m=1.5):
+        np.testing.assert_array_equal(labels, expected)
+
+
+def test_a_source_is_an_image_or_its_prototypes(folder):
+    source = Source(PIXELS[::-1].copy(), n_clusters=4)
+    model = KLTFCM(5, lam=500, random_state=0).fit(PIXELS, source=source)
+    np.save(folder / "saved.npy", model.source_centers_)
+    for given in (
+        {"source": IMAGE[::-1, ::-1], "source_clusters": 4},
+        {"prototypes": folder / "saved.npy"},
+    ):
+        labels = fuzzsweep.segment(IMAGE, 5, "kl-tfcm-f", lam=500, **given)
+        np.testing.assert_array_equal(labels.ravel(), model.labels_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"algorithm": "kl-tfcm-f"}, "needs a source"),
+        ({"algorithm": "fcm", "source": IMAGE}, "takes no source"),
+        ({"algorithm": "fcm", "mm": 2}, "Did you mean 'm'"),
+        ({"algorithm": "mvmc"}, "needs a table"),
+        ({"n_clusters": 9999}, "9999 clusters in 2000 samples"),
+        ({"n_clusters": 2.5}, "whole number"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        fuzzsweep.segment(IMAGE, **{"n_clusters": 3} | options)
+
+
+def test_the_command_writes_labels_overlays_and_memberships_for_many(folder):
+    extras = ["--overlay", "over", "--memberships", "degrees", "-a", "fcm", "-p", "m=1.5"]
+    assert (
+        command("segment", "é a.png", "b.tif", "-k", 3, "-o", "out", *extras, cwd=folder).returncode
+        == 0
+    )
+    labels = np.asarray(Image.open(folder / "out/é a.png"))
+    np.testing.assert_array_equal(labels, fuzzsweep.segment(IMAGE, 3, "fcm", m=1.5))
+    np.testing.assert_array_equal(np.load(folder / "degrees/é a.npy").argmax(axis=2), labels)
+    hues = np.asarray(Image.open(folder / "over/b.png").convert("HSV"))[..., 0] // 32
+    assert fuzzsweep.score(hues, TRUTH[::-1])["ca"] > 0.95
+
+
+@pytest.mark.parametrize("out", ["é a.png", ".", "link.png"])
+def test_the_command_never_overwrites_its_input(folder, out):
+    (folder / "link.png").hardlink_to(folder / "é a.png")
+    result = command("segment", "é a.png", "-k", 3, "-o", out, cwd=folder)
+    assert result.returncode == 2
+    assert "never overwritten" in result.stderr
+    np.testing.assert_array_equal(Image.open(folder / "é a.png"), IMAGE)
