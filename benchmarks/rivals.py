@@ -13,12 +13,12 @@ import warnings
 from functools import partial
 from math import isqrt
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 from PIL import Image
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import MEC, PCM, CombKM, Source
@@ -31,16 +31,6 @@ GRIDS = {
     "LSSMTC": [{"lam": lam, "n_components": n} for lam in (0.25, 0.5, 0.75) for n in (2, 4, 8, 16)],
     "DRCC": [{"lam": lam} for lam in (0.1, 1, 10, 100, 500, 1000)],
 }
-
-
-def best_times(*calls, repeats=5):
-    """The least time of each call, taking turns."""
-    times = np.empty((repeats, len(calls)))
-    for repeat, which in np.ndindex(times.shape):
-        start = process_time()
-        calls[which]()
-        times[repeat, which] = process_time() - start
-    return times.min(axis=0)
 
 
 def ubukit_mec(X, start, gamma):

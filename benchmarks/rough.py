@@ -11,11 +11,11 @@ import sys
 from functools import partial
 
 import numpy as np
-from rivals import best_times
 from scipy import ndimage
 from skimage import data
 from skimage.morphology import reconstruction
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import FCM, MKTRFCCA, MVMC, RCM, RFCM, TFCM
