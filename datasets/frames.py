@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fuzzsweep.algorithms.parameters import unknown
@@ -29,7 +28,6 @@ def _from_cells(
     semicolons: bool = False,
 ) -> pd.DataFrame:
     columns = [pc.utf8_trim_whitespace(column[skip:]) for column in columns]
-    columns = [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in columns]
     filled = [np.asarray(pc.binary_length(column)) > 0 for column in columns]
     rows = np.flatnonzero(np.any(filled, axis=0))
     if not len(rows):

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import warnings
 import zipfile
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -22,6 +23,7 @@ MAX_BYTES = 1 << 30
 MAX_CELLS = 100_000_000
 _SEPARATORS = "\t;|, "  # the later ones also occur within numbers and names
 _SAMPLE = 100  # rows
+_RAGGED = 1 << 14  # characters
 
 
 def check_cells(count: int) -> None:
@@ -58,7 +60,7 @@ def _reader(lines: Any, separator: str, **dialect: Any) -> Any:
 
 def find_separator(text: str) -> str:
     """The first that splits about as many rows as any other does into cells with a number."""
-    lines = list(islice(filter(str.strip, text[: 1 << 20].split("\n")), _SAMPLE))
+    lines = list(islice(filter(str.strip, text[: 1 << 20].split("\n", 10 * _SAMPLE)), _SAMPLE))
     first, *rest = lines or [""]
     if any("," in row for row in rest) and all(map(looks_numeric, rest)) and "," not in first:
         raise ValueError("it may be two columns, or one with decimal commas; set `separator`")
@@ -74,21 +76,34 @@ def _columns(rows: list[list[str]]) -> Cells:
     return [pa.array(column, pa.string()) for column in zip_longest(*rows, fillvalue="")]
 
 
-def _rectangular(text: str, separator: str, quote: str) -> Cells | None:
+def _rows(text: str, separator: str, quote: str, escape: str | None) -> list[list[str]]:
+    rows: list[list[str]] = []
+    lines = io.StringIO(re.sub(rf"{quote} +(?={re.escape(separator)}|\n)", quote, text))
+    try:
+        for row in _reader(lines, separator, quotechar=quote, escapechar=escape, strict=True):
+            rows.append(row)
+    except csv.Error as error:
+        message = f"a quotation mark in row {len(rows) + 1} is unmatched ({error})"
+        raise ValueError(message) from error
+    return rows
+
+
+def _rectangular(text: str, separator: str, quote: str, width: int) -> Cells | None:
     """Arrow is several times faster than `csv`, but only takes a plain row on every line."""
-    if separator == " " or f"{separator} {quote}" in text or text.count(quote) % 2:
+    if quote in text and (f"{separator} {quote}" in text or text.count(quote) % 2):
         return None
-    width = len(next(_reader([text[: text.find("\n")]], separator, quotechar=quote)))
     lines, names = text.count("\n"), [str(column) for column in range(width)]
-    check_cells(min(lines * width, len(text)))
+    check_cells(lines * width)
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, quote_char=quote, ignore_empty_lines=False
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         )
     except pa.ArrowInvalid:
         return None
@@ -96,38 +111,32 @@ def _rectangular(text: str, separator: str, quote: str) -> Cells | None:
 
 
 def split(text: str, separator: str, quote: str = '"', escape: str | None = None) -> Cells:
+    """Titles make the first rows ragged; the rest of a long file can mostly go to Arrow."""
     text = text if text.endswith("\n") else text + "\n"
-    if not (escape and escape in text) and (cells := _rectangular(text, separator, quote)):
-        return cells
-    rows: list[list[str]] = []
-    padded = re.sub(rf"{quote} +(?={re.escape(separator)}|\n)", quote, text)
-    try:
-        for row in _reader(
-            io.StringIO(padded), separator, quotechar=quote, escapechar=escape, strict=True
-        ):
-            rows.append(row)
-    except csv.Error as error:
-        raise ValueError(
-            f"a quotation mark in row {len(rows) + 1} is unmatched ({error})"
-        ) from error
-    return _columns(rows)
+    cut = text.find("\n", _RAGGED) + 1
+    if (
+        cut
+        and separator != " "
+        and not (text.count(quote, 0, cut) % 2 or (escape and escape in text))
+    ):
+        head = _columns(_rows(text[:cut], separator, quote, escape))
+        if rest := _rectangular(text[cut:], separator, quote, len(head)):
+            return [pa.concat_arrays([a, *b.chunks]) for a, b in zip(head, rest, strict=True)]
+    return _columns(_rows(text, separator, quote, escape))
 
 
 def split_arff(text: str) -> tuple[list[str], Cells]:
     """The attributes' names, and cells in which all but the data is left empty."""
-    text = re.sub(r"(?m)^[ \t]*%.*", "", text)
     if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
         raise ValueError("it has no line @data")
     head, body = text[: data.start()], text[data.end() :]
-    if body.lstrip().startswith("{"):
+    body = re.sub(r"(?m)^[ \t]*%.*", "", body) if "%" in body else body
+    if re.match(r"\s*{", body):
         raise ValueError("it is sparse ARFF; save it in full")
     names = re.findall(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))""", head)
-    quote = "'" if re.search(r"(?m)(^|[,\s])'", body) else '"'
-    separator = "," if "," in body else " "
-    top = "\n" * head.count("\n")
-    if separator == ",":  # gives the first line its width
-        top = "," * (len(names) - 1) + top
-    return ["".join(name) for name in names], split(top + body, separator, quote, "\\")
+    quote = "'" if "'" in body and re.search(r"[,\s]'", body) else '"'
+    body = "\n" * head.count("\n") + body
+    return ["".join(name) for name in names], split(body, "," if "," in body else " ", quote, "\\")
 
 
 def _check_workbook(path: Path) -> None:
@@ -162,7 +171,9 @@ def read_sheet(path: Path, sheet: str | None) -> Cells:
         raise ValueError(unknown("sheet", sheet, book.sheet_names))
     sheets = {}
     for name in [sheet] if sheet else book.sheet_names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        # The warning is about merged cells, whose ranges are not used here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         sheets[name] = [[_text(cell) for cell in row] for row in rows]
     tables = [
         name

@@ -2,12 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -40,33 +38,34 @@ def _matching(column: Any, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(column, pattern))
 
 
-def _first(columns: list[Any], pattern: str, unless: str = "^$") -> Iterator[tuple[int, str]]:
-    """From each column that has one, a cell that matches, with its position."""
+def _bytes(column: Any) -> bytes:
+    """Of all cells, and perhaps of the header too: far quicker to search than the cells are."""
+    return bytes(column.buffers()[2] or b"")
+
+
+def _first(columns: list[Any], pattern: str, unless: str = "^$") -> tuple[int, str] | None:
+    """A cell that matches, with its position."""
     for column in columns:
-        if (found := _matching(column, pattern)).any() and (
-            found := found & ~_matching(column, unless)
-        ).any():
-            yield int(found.argmax()), column[found.argmax()].as_py()
+        for part in (column[:20], column):
+            if (found := _matching(part, pattern) & ~_matching(part, unless)).any():
+                return int(found.argmax()), part[found.argmax()].as_py()
+    return None
 
 
 def find_decimal(columns: list[Any], rows: NDArray[Any], semicolons: bool) -> str:
     """The decimal mark, from cells that can be read in only one way."""
-    # Most files have no comma at all, which their bytes show sooner than their cells.
-    commas = [
-        column
-        for column in columns
-        if b"," in (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    ]
+    commas = [column for column in columns if b"," in _bytes(column)]
     if not commas and not semicolons:
         return "."
-    point = next(_first(columns, _NUMBER["."], unless=_NUMBER[","]), None)
-    comma = next(_first(commas, _NUMBER[","], unless=_NUMBER["."]), None)
+    points = [column for column in columns if b"." in _bytes(column)]
+    point = _first(points, _NUMBER["."], unless=_NUMBER[","])
+    comma = _first(commas, _NUMBER[","], unless=_NUMBER["."])
     if point and comma:
         raise ValueError(
             f"row {rows[point[0]]} has {point[1]!r} and row {rows[comma[0]]} has {comma[1]!r}; "
             "write all numbers with one decimal mark, or set `decimal`"
         )
-    if not (point or comma) and (doubt := next(_first(columns, DOUBTFUL), None)):
+    if not (point or comma) and (doubt := _first(commas + points, DOUBTFUL)):
         raise ValueError(
             f"{doubt[1]!r} in row {rows[doubt[0]]} may be a fraction or thousands; "
             'set `decimal` to "." or ","'
@@ -76,13 +75,14 @@ def find_decimal(columns: list[Any], rows: NDArray[Any], semicolons: bool) -> st
 
 def _floats(column: Any, decimal: str) -> Any:
     """NaN where a cell is not a number."""
-    head = column[:20].to_pylist()
-    if any(map(looks_numeric, head)) and not (
-        decimal == "," and pc.any(pc.match_substring(column, ".")).as_py()
-    ):
+    # Arrow is slow to fail, so it gets only columns that begin with a number.
+    if looks_numeric(column[0].as_py()) and (decimal == "." or b"." not in _bytes(column)):
+        plain = column
+        if decimal == ",":
+            buffers = [*column.buffers()[:2], pa.py_buffer(_bytes(column).replace(b",", b"."))]
+            plain = pa.Array.from_buffers(column.type, len(column), buffers, offset=column.offset)
         with suppress(pa.ArrowInvalid):
-            plain = pc.replace_substring(column, ",", ".") if decimal == "," else column
-            return pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
+            return pc.cast(plain, pa.float64()).to_numpy()
     numbers = pc.if_else(pc.match_substring_regex(column, _NUMBER[decimal]), column, None)
     numbers = pc.replace_substring_regex(numbers, f"[{_SPACES}{'.,'.replace(decimal, '')}]", "")
     numbers = pc.replace_substring(pc.replace_substring(numbers, ",", "."), "−", "-")
@@ -91,16 +91,13 @@ def _floats(column: Any, decimal: str) -> Any:
 
 def convert(column: Any, decimal: str) -> Any:
     """Whole numbers, floats, text, or both of the last as objects. A missing value is NaN."""
-    values = _floats(column, decimal)
-    if not (gaps := np.isnan(values)).any():
+    if looks_numeric(column[0].as_py()) and not np.isnan(values := _floats(column, decimal)).any():
         whole = (values == np.rint(values)).all() and (np.abs(values) < 2**53).all()
         return values.astype(np.int64) if whole else values
-    is_text = gaps & ~np.asarray(pc.is_in(column, pa.array(MISSING)))
-    if not is_text.any():
-        return values
-    words = column.filter(is_text).dictionary_encode()
-    mixed = values.astype(object)
-    mixed[is_text] = np.array([tidy(w) for w in words.dictionary.to_pylist()], object)[
-        words.indices
-    ]
-    return pd.array(mixed, object)
+    coded = column.dictionary_encode()
+    words, values = coded.dictionary, _floats(coded.dictionary, decimal)
+    is_text = np.isnan(values) & ~np.asarray(pc.is_in(words, pa.array(MISSING)))
+    if is_text.any():
+        values = values.astype(object)
+        values[is_text] = [tidy(word) for word in words.filter(is_text).to_pylist()]
+    return values[np.asarray(coded.indices)]

@@ -1,5 +1,6 @@
 """Decodes image files to their stored values, upright and at their full depth."""
 
+import os
 import warnings
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -70,6 +71,12 @@ def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
     return values[:, ::-1] if orientation in (2, 3, 6, 7) else values
 
 
+def _ends_as_jpeg(stream: BinaryIO) -> bool:
+    """libjpeg alone would fill the rest of a truncated file with grey."""
+    stream.seek(-2, os.SEEK_END)
+    return stream.read() == b"\xff\xd9"
+
+
 def _with_pillow(stream: BinaryIO, deep_png: bool = False) -> Picture:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
@@ -89,6 +96,11 @@ def _with_pillow(stream: BinaryIO, deep_png: bool = False) -> Picture:
 
             stream.seek(0)
             values = png_decode(stream.read())
+        elif file.format == "JPEG" and file.mode in ("L", "RGB") and _ends_as_jpeg(stream):
+            from imagecodecs import jpeg8_decode
+
+            stream.seek(0)
+            values = jpeg8_decode(stream.read())  # Pillow's values, without its two copies
         elif file.mode in ("CMYK", "YCbCr", "LAB", "PA"):
             values = np.asarray(file.convert("RGB"))
         else:

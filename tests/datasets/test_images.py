@@ -98,6 +98,14 @@ def test_sixteen_bit_colour_keeps_every_bit(tmp_path, name, write):
     assert_array_equal(read_image(tmp_path / name), unit(DEEP, 65535))
 
 
+@pytest.mark.parametrize("options", [{}, {"subsampling": 1}, {"progressive": True}, {"keep_rgb": True}])
+@pytest.mark.parametrize("values", [GREY, RGB[:17, :23]], ids=["grey", "rgb"])
+def test_jpeg_gives_the_values_that_pillow_gives(tmp_path, values, options):
+    pillow(**options)(path := tmp_path / "a.jpg", values)
+    with Image.open(path) as image:
+        assert_array_equal(read_image(path), unit(np.asarray(image)))
+
+
 def test_twelve_bits_in_sixteen_need_a_range(tmp_path):
     png16(tmp_path / "scan.png", twelve := DEEP[..., 0] >> 4)
     with pytest.raises(ValueError, match=r"scan.png.*`range` to \[0, 4095\]"):
@@ -160,15 +168,16 @@ def png_header(path, side):
     path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
 
 
-def cut(path):
+def cut(path, lost=400):
     pillow()(path, RGB)
-    path.write_bytes(path.read_bytes()[:-400])
+    path.write_bytes(path.read_bytes()[:-lost])
 
 
 BAD = {
     "absent.png": (lambda p: None, "No such file"),
     "empty.png": (lambda p: p.touch(), "not a PNG"),
     "cut.png": (cut, "truncated"),
+    "cut.jpg": (lambda p: cut(p, 50), "truncated"),
     "cut.tif": (cut, "read"),
     "large.png": (lambda p: png_header(p, 10_000), "past the limit"),
     "vast.png": (lambda p: png_header(p, 100_000), "past the limit"),
