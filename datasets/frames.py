@@ -143,7 +143,7 @@ def read_frame(
             names, columns = cells.split_arff(cells.read_text(path, encoding))
             frame = _from_cells(columns, names, 0, ".")
         else:
-            text = cells.read_text(path, encoding)
+            text = cells.read_text(path, encoding).removeprefix("# ")  # np.savetxt's header
             separator = separator or cells.find_separator(text.split("\n", skip)[-1])
             frame = _from_cells(
                 cells.split(text, separator), header, skip, decimal, separator == ";"

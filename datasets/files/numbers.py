@@ -98,6 +98,6 @@ def convert(column: Any, decimal: str) -> Any:
     words, values = coded.dictionary, _floats(coded.dictionary, decimal)
     is_text = np.isnan(values) & ~np.asarray(pc.is_in(words, pa.array(MISSING)))
     if is_text.any():
-        values = values.astype(object)
+        values = np.array([int(v) if v.is_integer() else v for v in values.tolist()], object)
         values[is_text] = [tidy(word) for word in words.filter(is_text).to_pylist()]
     return values[np.asarray(coded.indices)]

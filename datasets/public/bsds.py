@@ -29,6 +29,8 @@ def read_seg(path: Path, shape: tuple[int, ...]) -> Segments:
     """BSDS300: after the line `data`, runs of `label row first last`, all counted from 0."""
     with reading(path, "a BSDS300 segmentation"):
         lines = [line.strip() for line in path.read_text("latin-1").splitlines()]
+        if "data" not in lines[:-1]:
+            raise ValueError("it has no runs after a line `data`")
         runs = np.loadtxt(lines[lines.index("data") + 1 :], np.int64, ndmin=2)
         label, row, first, last = runs[np.lexsort((runs[:, 2], runs[:, 1]))].T
         starts, ends = row * shape[1] + first, row * shape[1] + last + 1

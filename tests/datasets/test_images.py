@@ -98,7 +98,9 @@ def test_sixteen_bit_colour_keeps_every_bit(tmp_path, name, write):
     assert_array_equal(read_image(tmp_path / name), unit(DEEP, 65535))
 
 
-@pytest.mark.parametrize("options", [{}, {"subsampling": 1}, {"progressive": True}, {"keep_rgb": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 1}, {"progressive": True}, {"keep_rgb": True}]
+)
 @pytest.mark.parametrize("values", [GREY, RGB[:17, :23]], ids=["grey", "rgb"])
 def test_jpeg_gives_the_values_that_pillow_gives(tmp_path, values, options):
     pillow(**options)(path := tmp_path / "a.jpg", values)

@@ -44,6 +44,7 @@ SAVED = {
     "unicode text": CSV.replace(",", "\t").encode("utf-16"),
     "old mac": CSV.replace("\n", "\r"),
     "spaces": "  " + CSV.replace(",", "   "),
+    "savetxt": "# " + CSV.replace(",", " "),
     "padded": CSV.replace(",", " , ").replace("hiver", '"hiver, froid" '),
     "quoted commas": '"' + FRENCH.strip().replace(";", '","').replace("\n", '"\n"') + '"',
     "thousands": CSV.replace("1400.5", '"1,400.5"').replace("1200", '"1,200"'),
@@ -121,6 +122,7 @@ def test_a_frame_keeps_numbers_text_and_gaps_apart(tmp_path):
     expected = {"": ["FCM 2", "PCM", 3], "3096": [0.5, np.nan, 1], "8068": [1, 2, 3]}
     expected = pd.DataFrame(expected | {"note": [np.nan, "ok", 4]}, [4, 5, 6])
     pd.testing.assert_frame_equal(frame, expected)
+    assert frame[""].map(str).tolist() == ["FCM 2", "PCM", "3"]
 
 
 @given(
