@@ -10,9 +10,9 @@ from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.progress import Progress
 from fuzzsweep.pipeline.execute.session import Session
 from fuzzsweep.pipeline.execute.workforce import DaskWorkers, ThisProcess, Workforce
+from fuzzsweep.pipeline.report.results import Results
 from fuzzsweep.pipeline.report.write import write_report
 from fuzzsweep.pipeline.results.folder import sole_driver
-from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.sweeps.sweep import SweepLike
 
 

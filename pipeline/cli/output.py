@@ -26,13 +26,7 @@ def print_columns(rows: Iterable[Sequence[object]]) -> None:
 
 def problems(results: "Results") -> list[dict[str, Any]]:
     """Failed, skipped and collapsed fits, counted by algorithm and cause."""
-    rows = results.rows
-    fits = rows.frame((rows.failed | rows.skipped | rows.collapsed).nonzero()[0])
-    fits["status"] = fits["status"].mask(fits["collapsed"], "collapsed")
-    fits["cause"] = fits["note"].str.rsplit("\n", n=1).str[-1].mask(fits["collapsed"], "")
-    counts = fits.groupby(["status", "algorithm", "cause"]).size().rename("fits").reset_index()
-    records: list[dict[str, Any]] = counts.to_dict("records")
-    return sorted(records, key=lambda each: each["status"] != "failed")
+    return list(results.problem_counts.to_dict("records"))
 
 
 def print_problems(results: "Results") -> None:

@@ -3,6 +3,7 @@
 from fuzzsweep.pipeline.report.document import decimal, in_words, sentences
 from fuzzsweep.pipeline.results.results import Results
 
+PARTIAL = "Partial: the run has not finished."
 BEST_FIVE = "The best five trials are chosen with the true labels, which flatters every method."
 
 
@@ -25,7 +26,7 @@ def _honest_figures(results: Results, metric: str | None) -> str:
 
 
 def caution(results: Results, metric: str | None = None) -> str:
-    partial = "Partial: the run has not finished." if results.partial else ""
+    partial = PARTIAL if results.partial else ""
     if not is_oracle(results):
         return partial
     return sentences(

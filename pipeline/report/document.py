@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from fuzzsweep.pipeline.report.canvas import Sheet
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Plot:
     name: str
     title: str
     legend: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], "Sheet"]
     caution: str = ""
 
 
@@ -94,6 +94,18 @@ def best_of(values: Sequence[float], sign: int) -> list[bool]:
         return [False] * len(values)
     top = decimal(max(present) if sign > 0 else min(present))
     return [decimal(value) == top for value in values]
+
+
+def interval(low: float, high: float, sign: str = "") -> Cell:
+    return DASH if math.isnan(low) else Cell(f"[{decimal(low, sign)}, {decimal(high, sign)}]", low)
+
+
+def probability(p: float) -> str:
+    return f"{p:.4f}" if p >= 0.0001 else "< 0.0001"
+
+
+def noise_name(noise: str, level: float) -> str:
+    return "no noise" if noise == "none" else f"{noise} {level:g}"
 
 
 def columns_named(*names: str) -> list[Column]:

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from fuzzsweep.pipeline.report.document import Cell, Table, sentences
 
+BYTE_ORDER_MARK = "\ufeff"  # without which Excel garbles ± and accents
+
 
 def shortened(table: Table, most: int) -> Table:
     if len(table.rows) <= most:
@@ -28,7 +30,7 @@ def inert(text: str) -> str:
 def as_csv(table: Table) -> str:
     """The caution is a column, so that it survives sorting and filtering."""
     text = io.StringIO()
-    text.write("\N{BYTE ORDER MARK}")  # without which Excel garbles ±
+    text.write(BYTE_ORDER_MARK)
     writer, note = csv.writer(text), [inert(table.caution)] if table.caution else []
     writer.writerow([*map(inert, _headings(table)), *["note"] * len(note)])
     writer.writerows(

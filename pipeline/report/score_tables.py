@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzsweep.pipeline.report.cautions import BEST_FIVE, caution, is_oracle
+from fuzzsweep.pipeline.report.cautions import BEST_FIVE, PARTIAL, caution, is_oracle
 from fuzzsweep.pipeline.report.document import (
     DASH,
     Cell,
@@ -16,6 +16,7 @@ from fuzzsweep.pipeline.report.document import (
     Row,
     Table,
     best_of,
+    columns_named,
     counted,
     decimal,
     number,
@@ -27,7 +28,7 @@ from fuzzsweep.sweeps.measures import Measure
 _GAP = "A dash marks a failed, skipped or unfinished trial, or a case without a truth."
 
 
-def _by_case(
+def by_case(
     name: str,
     title: str,
     index: pd.MultiIndex,
@@ -112,7 +113,7 @@ def scores(results: Results, measure: Measure) -> Table:
         first = next(iter(_footer(results, measure, honest).items()))
         footer[f"{first[0]}, honest"] = [*first[1], *[DASH] * guesses.shape[1]]
     trials = results.manifest.trials
-    return _by_case(
+    return by_case(
         measure.name,
         measure.title,
         means.index,
@@ -133,7 +134,7 @@ def best_five(results: Results, measure: Measure) -> Table:
     parts = [results.table(measure.name, "best-five"), results.table(measure.name)]
     footers = [_footer(results, measure, part) for part in parts]
     means = _interleaved(*(list(footer.values()) for footer in footers))
-    return _by_case(
+    return by_case(
         f"{measure.name}-best-five",
         f"{measure.title}, best five trials",
         results.scenes,
@@ -161,7 +162,7 @@ def published(results: Results, measure: Measure) -> Table:
 
     means = (results.overall(measure.name, part[both]).to_frame().T for part in (theirs, ours))
     names = ("published", "ours", "difference")
-    return _by_case(
+    return by_case(
         f"{measure.name}-published",
         f"{measure.title}, published and ours",
         results.scenes,
@@ -180,7 +181,7 @@ def published(results: Results, measure: Measure) -> Table:
 def per_class(results: Results, measure: Measure) -> Iterator[Table]:
     values = results.per_class(measure.name)
     if len(values):
-        yield _by_case(
+        yield by_case(
             f"{measure.name}-per-class",
             f"{measure.title} of each class",
             values.index,
@@ -220,7 +221,7 @@ def parameters(results: Results) -> Iterator[Table]:
             columns.append(Column(name, str(label)))
             settings = {text: _setting(point, name) for text, point in points.items()}
             cells.append([settings.get(text, DASH) for text in texts])
-    yield _by_case(
+    yield by_case(
         "parameters",
         "Chosen parameters",
         chosen.index,
@@ -251,12 +252,12 @@ def optimism(results: Results) -> Iterator[Table]:
         yield Table(
             "optimism",
             "What choosing with the true labels adds",
-            [*map(Column, ("algorithm", "metric", "oracle", "honest", "optimism"))],
+            columns_named("algorithm", "metric", "oracle", "honest", "optimism"),
             rows,
             legend="Means over all cases, from the same fits.",
             caution=sentences(
                 "Oracle parameters are chosen with the true labels that they are scored on;",
                 f"honest ones are {results.honest.selection}.",
-                "Partial: the run has not finished." if results.partial else "",
+                PARTIAL if results.partial else "",
             ),
         )

@@ -75,6 +75,23 @@ class Fits:
         return self.rows.frame(np.flatnonzero(~self.rows.pending))
 
     @cached_property
+    def problems(self) -> pd.DataFrame:
+        """The rows of `fits` that failed, were skipped or collapsed, with a one-line `cause`."""
+        rows = self.rows
+        fits = rows.frame(np.flatnonzero(rows.failed | rows.skipped | rows.collapsed))
+        return fits.assign(
+            status=fits["status"].mask(fits["collapsed"], "collapsed"),
+            cause=fits["note"].str.replace(r"(?s).*\n", "", regex=True).mask(fits["collapsed"], ""),
+        )
+
+    @property
+    def problem_counts(self) -> pd.DataFrame:
+        """The number of `fits` for each status, algorithm and cause; failures first."""
+        counts = self.problems.groupby(["status", "algorithm", "cause"]).size()
+        table = counts.rename("fits").reset_index()
+        return table.sort_values("status", key=lambda status: status != "failed", kind="stable")
+
+    @cached_property
     def choices(self) -> Choices:
         return choose(self.rows, self.contests)
 
@@ -106,6 +123,12 @@ class Fits:
     def scenes(self) -> pd.MultiIndex:
         rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes]
         return pd.MultiIndex.from_tuples(rows, names=SCENE)
+
+    @cached_property
+    def units(self) -> pd.Series:
+        """A number for each scene, shared by those that are not independent: a case, or a group."""
+        groups = pd.Series([(each.dataset, each.group) for each in self.manifest.scenes])
+        return pd.Series(pd.factorize(groups)[0], self.scenes)
 
     @cached_property
     def algorithms(self) -> pd.Index:

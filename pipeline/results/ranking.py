@@ -13,19 +13,28 @@ NORMALIZATIONS = ("none", "vector", "minmax")
 Weights = Mapping[Any, float] | Sequence[float] | None
 
 
-def closeness(
-    values: NDArray[Any], normalize: str, weights: NDArray[Any], cost: NDArray[Any]
-) -> NDArray[Any]:
-    """For values (..., alternatives, criteria); 0.5 where all alternatives are the same."""
+def squared_gaps(values: NDArray[Any], normalize: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """From each of (alternatives, criteria) to its criterion's highest value, and to its lowest."""
+    # Squares of very large or small numbers would overflow; a common scale changes no closeness.
+    largest = np.abs(values).max(axis=None if normalize == "none" else 0)
+    values = values / np.where(largest > 0, largest, 1)
     if normalize != "none":
-        vector = normalize == "vector"
-        scale = np.linalg.norm(values, axis=-2) if vector else np.ptp(values, axis=-2)
-        values = values / np.where(scale > 0, scale, 1)[..., None, :]
-    values = values * np.where(cost, -weights, weights)
-    from_best = np.linalg.norm(values - values.max(axis=-2, keepdims=True), axis=-1)
-    from_worst = np.linalg.norm(values - values.min(axis=-2, keepdims=True), axis=-1)
-    total = from_best + from_worst
-    return np.asarray(np.divide(from_worst, total, out=np.full_like(total, 0.5), where=total > 0))
+        scale = np.linalg.norm(values, axis=0) if normalize == "vector" else np.ptp(values, axis=0)
+        values = values / np.where(scale > 0, scale, 1)
+    return (values.max(axis=0) - values) ** 2, (values - values.min(axis=0)) ** 2
+
+
+def closeness(to_best: NDArray[Any], to_worst: NDArray[Any]) -> NDArray[Any]:
+    """From squared distances; 0.5 where all alternatives are the same."""
+    far, total = np.sqrt(to_worst), np.sqrt(to_best) + np.sqrt(to_worst)
+    return np.asarray(np.divide(far, total, out=np.full_like(total, 0.5), where=total > 0))
+
+
+def places(scores: NDArray[Any]) -> NDArray[Any]:
+    """Ranks from 1 along the last axis, highest first. Ties share the better rank."""
+    rows = pd.DataFrame(np.atleast_2d(scores).round(12))
+    ranks = rows.rank(axis="columns", method="min", ascending=False)
+    return np.asarray(ranks, np.intp).reshape(scores.shape)
 
 
 def _check_criteria(names: Collection[Hashable], frame: pd.DataFrame) -> None:
@@ -43,7 +52,7 @@ def _weights_for(frame: pd.DataFrame, weights: Weights) -> NDArray[np.float64]:
         raise ValueError(f"There are {chosen.size} weights for {frame.shape[1]} criteria.")
     if not (np.isfinite(chosen).all() and chosen.min() >= 0 and chosen.max() > 0):
         raise ValueError("Weights must be finite and not negative, and not all zero.")
-    return chosen
+    return np.asarray(chosen / chosen.max())
 
 
 def topsis(
@@ -62,7 +71,8 @@ def topsis(
         raise ValueError(unknown("normalisation", normalize, NORMALIZATIONS))
     if frame.empty:
         raise ValueError("There is nothing to rank: the table is empty.")
-    values = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    numbers = pd.to_numeric(pd.Series(frame.to_numpy().ravel()), errors="coerce")
+    values = numbers.to_numpy(np.float64, na_value=np.nan).reshape(frame.shape)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise ValueError(
             f"{frame.index[row]!r} has no finite number under {frame.columns[column]!r}, "
@@ -70,8 +80,10 @@ def topsis(
         )
     cost = [cost] if isinstance(cost, str) else list(cost)
     _check_criteria(cost, frame)
-    is_cost = np.array([name in cost for name in frame.columns])
-    scores = closeness(values, normalize, _weights_for(frame, weights), is_cost)
+    signs = np.where(frame.columns.isin(cost) if cost else False, -1, 1)
+    shares = _weights_for(frame, weights) ** 2
+    gaps = squared_gaps(signs * values, normalize)
+    scores = closeness(*((each * shares).sum(axis=1) for each in gaps))
     return pd.Series(scores, frame.index, name="closeness").sort_values(
         ascending=False, kind="stable"
     )
@@ -82,12 +94,12 @@ class Comparable(NamedTuple):
     caveat: str  # what was left out, if anything
 
 
-def comparable(table: pd.DataFrame) -> list[Comparable]:
+def comparable(table: pd.DataFrame, rows: str = "cases") -> list[Comparable]:
     """The parts of a table (cases, algorithms) with gaps that can be ranked fairly.
 
     First all algorithms on the cases that they have in common, then the complete ones on all cases.
     """
-    table = table.dropna(how="all")
+    table = table.where(np.isfinite(table)).dropna(how="all")
     absent = [str(name) for name in table.columns[table.isna().all()]]
     without = f"Left out, with no result: {', '.join(absent)}." if absent else ""
     table = table.dropna(axis="columns", how="all")
@@ -98,7 +110,8 @@ def comparable(table: pd.DataFrame) -> list[Comparable]:
         str(name) for name in table.columns.difference(complete.columns, sort=False)
     )
     parts = [
-        (common, f"On the {len(common)} of {len(table)} cases that all have; {lacking} lack some."),
-        (complete, f"On all {len(table)} cases, without {lacking}, which lack some."),
+        (common, f"On the {len(common)} of {len(table)} {rows} that all have."),
+        (complete, f"On all {len(table)} {rows}, for those that have them all."),
     ]
+    without = f"Incomplete: {lacking}. {without}"
     return [Comparable(part, f"{text} {without}".strip()) for part, text in parts if not part.empty]

@@ -4,7 +4,6 @@ import itertools
 import warnings
 from contextlib import suppress
 from functools import cached_property
-from os import PathLike
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -186,8 +185,3 @@ class Results(Fits):
                 mean = agreement(*map(self.rows.glimpses, np.array(pairs).T)).mean()
                 table.iloc[a, b] = table.iloc[b, a] = mean
         return table
-
-
-def load(folder: str | PathLike[str]) -> Results:
-    """Open a run, finished or not."""
-    return Results(folder)

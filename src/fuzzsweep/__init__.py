@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fuzzsweep.algorithms.metrics import score
+    from fuzzsweep.pipeline.report.results import Results, load
     from fuzzsweep.pipeline.results.ranking import topsis
-    from fuzzsweep.pipeline.results.results import Results, load
     from fuzzsweep.pipeline.run import run
     from fuzzsweep.pipeline.segment import segment
 
 __all__ = ["Results", "load", "run", "score", "segment", "topsis"]
 _MODULES = {
-    "Results": "pipeline.results.results",
-    "load": "pipeline.results.results",
+    "Results": "pipeline.report.results",
+    "load": "pipeline.report.results",
     "run": "pipeline.run",
     "score": "algorithms.metrics",
     "segment": "pipeline.segment",

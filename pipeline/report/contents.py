@@ -1,0 +1,139 @@
+"""Which sections a report has, and what goes into each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from fuzzsweep.pipeline.report import rank_tables, score_tables, verdict
+from fuzzsweep.pipeline.report.cautions import caution
+from fuzzsweep.pipeline.report.document import Block, Plot, Section, sentences
+from fuzzsweep.pipeline.report.methods import clusters_from_truth, methods
+from fuzzsweep.pipeline.report.problems import problems
+from fuzzsweep.pipeline.results.fits import SECONDS
+from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.standing import Standing
+from fuzzsweep.sweeps.measures import Measure
+
+
+class Contents:
+    """The first metric has the open sections and the figures; the others have folded tables."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self._first, *self._others = results.manifest.metrics
+        self._known: dict[Measure, list[tuple[Standing, str]]] = {}
+
+    def _standings(self, measure: Measure) -> list[tuple[Standing, str]]:
+        """With their caveats: one, or two where some algorithms lack cases, or none."""
+        if measure not in self._known:
+            parts = self.results.comparable(measure.name) if self.results.has_truth else []
+            self._known[measure] = [
+                (Standing(table, self.results.units, measure.sign), caveat)
+                for table, caveat in parts
+            ]
+        return self._known[measure]
+
+    def _main(self, measure: Measure) -> tuple[Standing | None, str]:
+        return next(iter(self._standings(measure)), (None, ""))
+
+    @cached_property
+    def answer(self) -> verdict.Verdict:
+        """With everything that should temper it."""
+        results, (standing, caveat) = self.results, self._main(self._first)
+        answer = verdict.verdict(results, self._first, standing)
+        counts = results.problem_counts.groupby("status", sort=False)["fits"].sum()
+        troubled = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        doubts = [
+            caution(results),
+            caveat,
+            *answer.doubts,
+            f"Fits with problems: {troubled}." if troubled else "",
+            clusters_from_truth(results.manifest),
+        ]
+        return answer._replace(doubts=tuple(filter(None, doubts)))
+
+    def _cautioned(self, blocks: Iterable[Block], caveat: str = "") -> Iterator[Block]:
+        text = sentences(caveat, caution(self.results))
+        return (replace(b, caution=text) if isinstance(b, Plot) else b for b in blocks)
+
+    def rankings(self, measure: Measure) -> Iterator[Block]:
+        for position, (standing, caveat) in enumerate(self._standings(measure)):
+            suffix = "-complete" if position else ""
+            yield rank_tables.ranking(self.results, measure, standing, caveat, suffix)
+            if len(standing.ranking) > 1:
+                yield verdict.robustness(standing)
+
+    def _by_noise(self, measure: Measure) -> Iterator[Block]:
+        standing, caveat = self._main(measure)
+        if standing:
+            yield from rank_tables.ranking_by_noise(self.results, measure, standing, caveat)
+
+    def _tests(self, measure: Measure) -> Iterator[Block]:
+        standing, caveat = self._main(measure)
+        if standing and standing.pairs:
+            yield verdict.friedman(self.results, standing)
+            yield rank_tables.pairs(self.results, measure, standing, caveat)
+        if self.results.has_truth:
+            yield from rank_tables.against_reference(self.results, measure)
+
+    def without_truth(self) -> Iterator[Block]:
+        if not self.results.has_truth and self.results.rows.ok.any():
+            yield from (rank_tables.indices(self.results), rank_tables.agreement(self.results))
+
+    def _other_metric(self, measure: Measure) -> Section:
+        standing, _ = self._main(measure)
+        answer = verdict.verdict(self.results, measure, standing)
+        blocks = [
+            *(
+                [sentences(f"{answer.headline}.", answer.detail, *answer.doubts)]
+                if standing
+                else []
+            ),
+            *self.rankings(measure),
+            *score_tables.tables_of(self.results, measure),
+            *self._tests(measure),
+            *self._by_noise(measure),
+        ]
+        return Section(measure.title, blocks)
+
+    def _comparisons(self) -> dict[str, list[Block]]:
+        """The figures that compare algorithms, by their section."""
+        from fuzzsweep.pipeline.report import rank_figures
+
+        results, (standing, caveat) = self.results, self._main(self._first)
+        plots: dict[str, list[Block]] = {"Ranking": [], "Significance": [], "Noise": [], "Time": []}
+        if standing and standing.pairs:
+            plots["Ranking"].append(rank_figures.ranking(results, standing))
+            plots["Significance"].append(rank_figures.critical_difference(standing))
+            plots["Time"].append(rank_figures.against_time(results, standing.table))
+        table: pd.DataFrame = standing.table if standing else results.table().dropna()
+        plots["Noise"] += rank_figures.against_noise(results, table)
+        return {title: list(self._cautioned(some, caveat)) for title, some in plots.items()}
+
+    def sections(self) -> list[Section]:
+        from fuzzsweep.pipeline.report.gallery import gallery  # these import matplotlib
+        from fuzzsweep.pipeline.report.search_figures import grids, histories
+
+        results, first, plots = self.results, self._first, self._comparisons()
+        seconds = Section("Seconds for each case", [score_tables.scores(results, SECONDS)])
+        blocks: dict[str, Iterable[Block]] = {
+            "Indices": self.without_truth(),
+            "Ranking": [*plots["Ranking"], *self.rankings(first)],
+            "Scores": score_tables.tables_of(results, first),
+            "Significance": [*self._tests(first), *plots["Significance"]],
+            "Noise": [*plots["Noise"], *self._by_noise(first)],
+            "Other metrics": map(self._other_metric, self._others),
+            "Gallery": self._cautioned(gallery(results)),
+            "Parameters": [
+                *self._cautioned([*grids(results), *histories(results)]),
+                *score_tables.optimism(results),
+                *score_tables.parameters(results),
+            ],
+            "Time": [*plots["Time"], seconds],
+            "Problems": problems(results),
+            "Methods": methods(results),
+        }
+        sections = (Section(title, list(some)) for title, some in blocks.items())
+        return [section for section in sections if section.blocks]

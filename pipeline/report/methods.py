@@ -1,0 +1,97 @@
+"""A methods section: the protocol, seeds, versions and citations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from fuzzsweep.algorithms import ALGORITHMS
+from fuzzsweep.pipeline.report.document import counted, in_words, sentences
+from fuzzsweep.pipeline.report.verdict import unit_name
+from fuzzsweep.pipeline.results.manifest import AlgorithmRecord, Manifest
+from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.significance import ALPHA
+from fuzzsweep.pipeline.results.standing import RESAMPLES
+
+
+def _algorithm(record: AlgorithmRecord) -> str:
+    if built_in := ALGORITHMS.get(record.name):
+        return f"{record.label} ({built_in.summary})"
+    if record.name == "masks":
+        return f"{record.label} (masks made elsewhere)"
+    return record.label if record.label == record.name else f"{record.label} ({record.name})"
+
+
+def _data(manifest: Manifest) -> str:
+    cases = dict.fromkeys((each.dataset, each.case) for each in manifest.scenes)
+    sizes = Counter(dataset for dataset, _ in cases)
+    datasets = [f"{counted(size, 'case')} of {name}" for name, size in sizes.items()]
+    levels: dict[str, set[float]] = defaultdict(set)
+    for each in manifest.scenes:
+        levels[each.noise].add(each.level)
+    noises = [
+        f"{noise} ({in_words(f'{level:g}' for level in sorted(values))})"
+        for noise, values in levels.items()
+        if noise != "none"
+    ]
+    return sentences(
+        f"The data are {in_words(datasets, most=40)}.",
+        f"The noise added to images is {in_words(noises)}." if noises else "",
+        clusters_from_truth(manifest),
+    )
+
+
+def clusters_from_truth(manifest: Manifest) -> str:
+    told = {
+        (each.dataset, each.case): each.clusters_from_truth
+        and bool(manifest.facts[each.recipe].classes)
+        for each in manifest.scenes
+    }
+    count = sum(told.values())
+    which = "every case" if count == len(told) else f"{count:,} of the {len(told):,} cases"
+    return f"In {which}, the number of clusters was taken from the truth." if count else ""
+
+
+def _tuning(results: Results) -> str:
+    manifest, sizes = results.manifest, Counter[int]()
+    for block in manifest.blocks:
+        sizes[block.algorithm] = max(sizes[block.algorithm], len(block.candidates))
+    searches = [
+        f"{each.search.evaluations} evaluations of Optuna's {each.search.sampler.upper()} sampler "
+        f"(Akiba et al. 2019) for {each.label}"
+        if each.search
+        else f"a grid of {sizes[i]:,} for {each.label}"
+        for i, each in enumerate(manifest.algorithms)
+        if each.search or i in results.rows.tuned
+    ]
+    if not searches:
+        return "No parameter was tuned."
+    folds = f"The {unit_name(results)}s of a dataset form at most {manifest.folds} folds."
+    return sentences(
+        f"The search covered {in_words(searches, most=40)}.",
+        f"Parameters are {results.selection}.",
+        folds if "held-out" in results.selection else "",
+    )
+
+
+def methods(results: Results) -> Iterator[str]:
+    manifest = results.manifest
+    yield sentences(
+        f"We ran {in_words(map(_algorithm, manifest.algorithms), most=100)}.",
+        _data(manifest),
+        f"Each setting had {counted(manifest.trials, 'trial')}. Noise and random starts derive",
+        f"from the seed {manifest.sweep['seed']}, and every algorithm saw the same noisy data and",
+        "the same seeds.",
+        _tuning(results),
+    )
+    analysis = (
+        "Algorithms are ranked by TOPSIS (Hwang and Yoon 1981) with equal weights and no "
+        f"normalisation, with percentile intervals from {RESAMPLES:,} bootstrap resamples of "
+        f"{unit_name(results)}s. They are compared by Friedman's test (Demšar 2006) and by "
+        "Wilcoxon's signed-rank test with Holm's correction (Holm 1979; Benavoli et al. 2016) "
+        f"at the level {ALPHA}."
+    )
+    versions = (f"{name} {version}" for name, version in manifest.versions.items())
+    yield sentences(
+        f"Results are measured by {in_words((each.title for each in manifest.metrics), most=40)}.",
+        analysis if results.has_truth else "",
+        f"The software was {in_words(versions, most=40)}.",
+    )

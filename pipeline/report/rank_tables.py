@@ -1,0 +1,192 @@
+"""The tables of rankings and of significance tests."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from fuzzsweep.pipeline.report.cautions import BEST_FIVE, caution
+from fuzzsweep.pipeline.report.document import (
+    DASH,
+    Cell,
+    Column,
+    Row,
+    Table,
+    best_of,
+    columns_named,
+    counted,
+    interval,
+    noise_name,
+    number,
+    probability,
+    sentences,
+    spread,
+    whole,
+)
+from fuzzsweep.pipeline.report.verdict import sample_size, too_few, unit_name
+from fuzzsweep.pipeline.results.ranking import places
+from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.significance import ALPHA, Difference, differences, units_needed
+from fuzzsweep.pipeline.results.standing import RESAMPLES, Standing
+from fuzzsweep.sweeps.measures import Measure
+
+_MOST_LEVELS = 40
+_RANKED = [
+    Column("algorithm"),
+    *(Column(name, group) for group in ("rank", "closeness") for name in ("value", "95% interval")),
+]
+_TESTED = columns_named("difference", "95% interval", "win", "tie", "loss", "p", "corrected p")
+
+
+def _numbers(values: pd.Series, sign: int) -> list[Cell]:
+    best = best_of(values.tolist(), sign)
+    return [number(value, best=is_best) for value, is_best in zip(values, best, strict=True)]
+
+
+def _ranks(row: Any) -> Cell:
+    if math.isnan(row.rank_low):
+        return DASH
+    ends = dict.fromkeys(f"{end:.0f}" for end in (row.rank_low, row.rank_high))
+    return Cell("–".join(ends), row.rank_low)
+
+
+def _ranked(standing: Standing) -> list[Row]:
+    table = standing.ranking
+    return [
+        [Cell(row.Index), whole(row.rank), _ranks(row), score, interval(row.low, row.high)]
+        for row, score in zip(table.itertuples(), _numbers(table["closeness"], 1), strict=True)
+    ]
+
+
+def ranking(
+    results: Results, measure: Measure, standing: Standing, caveat: str, suffix: str = ""
+) -> Table:
+    order = standing.ranking.index
+    means = results.overall(measure.name, standing.table)[order]
+    extras = {Column(f"mean {measure.name}"): _numbers(means, measure.sign)}
+    for normalize in ("vector", "minmax"):
+        ranks = places(standing.closeness(normalize)[order].to_numpy())
+        extras[Column(normalize, "rank if normalised")] = [whole(rank) for rank in ranks]
+    if is_best_five := results.manifest.aggregate == "best-five":
+        tops = results.table(measure.name, "best-five").loc[standing.table.index, order]
+        scores = Standing(tops, standing.units, standing.sign).closeness()[order]
+        extras[Column("closeness", "best five")] = _numbers(scores, 1)
+    return Table(
+        f"{measure.name}-ranking{suffix}",
+        f"TOPSIS ranking on {measure.title}",
+        [*_RANKED, *extras],
+        [[*row, *more] for row, *more in zip(_ranked(standing), *extras.values(), strict=True)],
+        legend=(
+            f"Every case at every noise level is a criterion ({len(standing.table):,} in all), "
+            f"with equal weights and no normalisation. Intervals are from {RESAMPLES:,} bootstrap "
+            f"resamples of {counted(standing.n, unit_name(results))}."
+        ),
+        caution=sentences(
+            caveat, BEST_FIVE if is_best_five else "", caution(results, measure.name)
+        ),
+    )
+
+
+def ranking_by_noise(
+    results: Results, measure: Measure, standing: Standing, caveat: str
+) -> Iterator[Table]:
+    levels: list[Any] = list(standing.table.groupby(["noise", "level"], sort=False))
+    if len(levels) < 2:
+        return
+    rows = []
+    for noise, part in spread(levels, _MOST_LEVELS):
+        within = Standing(part, standing.units, standing.sign)
+        rows += [[Cell(noise_name(*noise)), whole(within.n), *row] for row in _ranked(within)]
+    some = f"These are {_MOST_LEVELS} of {len(levels):,} levels."
+    yield Table(
+        f"{measure.name}-ranking-by-noise",
+        f"TOPSIS ranking on {measure.title} at each noise level",
+        [*columns_named("noise", "n"), *_RANKED],
+        rows,
+        legend=sentences(
+            f"Equal weights and no normalisation; n counts {unit_name(results)}s.",
+            some if len(levels) > _MOST_LEVELS else "",
+        ),
+        caution=sentences(caveat, caution(results, measure.name)),
+    )
+
+
+def _tested(each: Difference) -> Row:
+    return [
+        number(each.mean, sign="+")._replace(marked=each.significant),
+        interval(each.low, each.high, "+"),
+        *map(whole, (each.wins, each.ties, each.losses)),
+        Cell(probability(each.p), each.p),
+        Cell(probability(each.corrected), each.corrected, marked=each.significant),
+    ]
+
+
+def _test_legend(results: Results, family: Sequence[Difference]) -> str:
+    n = max(each.wins + each.ties + each.losses for each in family)
+    return sentences(
+        sample_size(results, n),
+        "Student's interval for the mean difference is not corrected. Wilcoxon's signed-rank test",
+        f"is two-sided, with Holm's correction for {counted(len(family), 'comparison')};",
+        f"* marks a corrected p below {ALPHA}.",
+        too_few(results, n, units_needed(len(family))),
+    )
+
+
+def pairs(results: Results, measure: Measure, standing: Standing, caveat: str) -> Table:
+    return Table(
+        f"{measure.name}-pairs",
+        f"Each pair of algorithms on {measure.title}",
+        [*columns_named("first", "second"), *_TESTED],
+        [[Cell(each.first), Cell(each.second), *_tested(each)] for each in standing.pairs],
+        legend=f"The first minus the second. {_test_legend(results, standing.pairs)}",
+        caution=sentences(caveat, caution(results, measure.name)),
+    )
+
+
+def against_reference(results: Results, measure: Measure) -> Iterator[Table]:
+    """The rivals and the ablations are two families of tests."""
+    reference, table = results.manifest.reference, results.table(measure.name)
+    if reference is None:
+        return
+    for name, whom, ablation in (("reference", "rival", False), ("ablations", "ablation", True)):
+        others = [a.label for a in results.manifest.algorithms if a.ablation == ablation]
+        wanted = [(reference, other) for other in others if other != reference]
+        if family := differences(table, results.units, wanted, measure.sign):
+            yield Table(
+                f"{measure.name}-{name}",
+                f"{reference} against each {whom} on {measure.title}",
+                [Column(whom), *_TESTED],
+                [[Cell(each.second), *_tested(each)] for each in family],
+                legend=(
+                    f"{reference} minus the {whom}, on the cases that both have. "
+                    + _test_legend(results, family)
+                ),
+                caution=caution(results, measure.name),
+            )
+
+
+def indices(results: Results) -> Table:
+    """For a run without truth, in which nothing is marked as best."""
+    metrics = results.manifest.metrics
+    tables = [results.table(each.name).dropna(axis="columns", how="all") for each in metrics]
+    means = [table.dropna().mean().reindex(results.algorithms) for table in tables]
+    return Table(
+        "indices",
+        "Mean of each index",
+        columns_named("algorithm", *(each.title for each in metrics)),
+        [[Cell(label), *(number(each[label]) for each in means)] for label in results.algorithms],
+        legend="On the cases that all have. An index favours the methods that optimise its like.",
+        caution=caution(results),
+    )
+
+
+def agreement(results: Results) -> Table:
+    return Table(
+        "agreement",
+        "Agreement between algorithms",
+        columns_named("algorithm", *results.algorithms),
+        [[Cell(label), *map(number, row)] for label, *row in results.agreement().itertuples()],
+        legend="The mean NMI between their median trials, on a fixed sample of each case's points.",
+        caution=caution(results),
+    )
