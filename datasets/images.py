@@ -87,8 +87,9 @@ def _scaled(picture: Picture, range: Range) -> NDArray[np.float32]:
         np.divide(values, np.float32(high), out=image)
         return image
     for stored, strip in zip(_strips(values), _strips(image), strict=True):
-        shifted = np.subtract(stored, low, dtype=np.float64)
-        np.clip(shifted / (high - low), 0, 1, out=strip)
+        if (low, high) != (0, 1):
+            stored = np.subtract(stored, low, dtype=np.float64) / (high - low)
+        np.clip(stored, 0, 1, out=strip)
     # Floats that began as 8 bits carry the rounding of whichever way they were converted.
     slack = 0.07 if values.dtype == np.float16 else 1e-4
     if all(np.abs(s * 255 - np.rint(s * 255)).max() < slack for s in _strips(image)):

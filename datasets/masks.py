@@ -52,13 +52,14 @@ def _labels(picture: Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], li
     return _packed(values.astype(np.uint8, copy=False)), [int(_packed(c)) for c in colours], True
 
 
-def _refuse_blur(truth: Truth, numbered: bool) -> None:
+def _refuse_blur(truth: Truth, labels: NDArray[Any]) -> None:
     """Interpolation and compression leave classes that are threads and specks along the edges.
 
     A class is thin if under a fifth of its pixels are the corner of a 2 × 2 block of it. A few
-    are believed where the labels are `numbered` without a gap, which blur does not do.
+    are believed where the `labels` are numbered without a gap, which blur does not do.
     """
     codes, count = truth.codes, len(truth.names)
+    numbered = labels[-1] - labels[0] < count
     if count <= (_FEW if numbered else 2):
         return
     corner = codes[:-1, :-1]
@@ -69,8 +70,17 @@ def _refuse_blur(truth: Truth, numbered: bool) -> None:
     sizes, edges = (
         np.bincount(c.ravel() - IGNORED, minlength=count + 1)[1:] for c in (codes, codes[edge])
     )
-    thin = np.count_nonzero(edges > 0.8 * sizes)
-    if 2 * thin >= count and (thin > _FEW or (not numbered and thin < count)):
+    is_thin = edges > 0.8 * sizes
+    thin = np.count_nonzero(is_thin)
+    # People leave stray specks too, but only blur lines much of the boundaries with them.
+    lining = 4 * edges[is_thin].sum() >= edges.sum() - sum(codes.shape)
+    # The best JPEG leaves only specks, a level or two from the true ones.
+    ringing = np.isin(labels[is_thin], labels[~is_thin, None] + [-2, -1, 1, 2]).all()
+    if (
+        (lining or ringing)
+        and 2 * thin >= count
+        and (thin > _FEW or (not numbered and thin < count))
+    ):
         raise ValueError(
             f"{thin:,} of its {count:,} classes are only threads and specks, as after JPEG or "
             "smooth resizing. Save it as PNG with labels 0, 1, 2, and resize by nearest neighbour"
@@ -94,7 +104,7 @@ def _truth(picture: Picture, ignore: Sequence[Label]) -> Truth:
     if cut_out and numbers[0] == _TRANSPARENT:
         names[0] = "transparent"
     truth = Truth(codes, tuple(names))
-    _refuse_blur(truth, numbered=numbers[-1] - numbers[0] < len(numbers))
+    _refuse_blur(truth, np.array(numbers))
     return truth
 
 

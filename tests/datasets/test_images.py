@@ -242,6 +242,14 @@ def test_masks_in_every_form_with_an_ignored_class(tmp_path, name, write, stored
     assert len(truth.names) == 2
 
 
+def test_specks_that_the_best_jpeg_leaves_are_not_classes(tmp_path):
+    stored = (LABELS == 1) * np.uint8(255)
+    stored[0, 0], stored[30, 25] = 1, 254
+    pillow()(tmp_path / "m.png", stored)
+    with pytest.raises(ValueError, match="2 of its 4 classes"):
+        read_mask(tmp_path / "m.png")
+
+
 @pytest.mark.parametrize("stored", [(LABELS == 1) * np.uint8(255), LABELS * 100, COLOURS[LABELS]])
 def test_blurred_masks_are_refused(tmp_path, stored):
     mask = Image.fromarray(stored)
@@ -259,6 +267,8 @@ def test_blurred_masks_are_refused(tmp_path, stored):
 
 def test_hundreds_of_solid_classes_and_a_few_scattered_ones_are_believed(tmp_path):
     cells = 3 * np.arange(400).reshape(20, 20).repeat(3, 0).repeat(3, 1)
-    for labels, count in [(cells, 400), (GREY % 12, 12), (GREY % 3 * 100, 3)]:
+    specked = LABELS * 100
+    specked[0, :10:2] = [1, 2, 3, 4, 5]
+    for labels, count in [(cells, 400), (specked, 8), (GREY % 12, 12), (GREY % 3 * 100, 3)]:
         np.save(tmp_path / "m.npy", labels)
         assert len(read_mask(tmp_path / "m.npy").names) == count
