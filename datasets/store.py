@@ -5,7 +5,11 @@ like any other. Each array therefore carries the checksum of its whole content, 
 gets its description last.
 """
 
+import os
+import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +25,49 @@ _CHUNK_BYTES = 4 << 20
 
 class Unreadable(Exception):
     """The arrays are missing, unfinished or damaged, and must be written again."""
+
+
+@contextmanager
+def _reaching(store: str) -> Iterator[None]:
+    """Each object store's client has errors of its own, and some quote the credentials."""
+    try:
+        yield
+    except Exception as error:
+        if "://" not in store:
+            raise
+        cause = str(error)
+        if not isinstance(error, Unreadable):
+            cause = f"{store}: {type(error).__name__}: {error}"
+        for name, value in os.environ.items():
+            if re.search("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING", name):
+                for part in re.findall(r"\S{6,}", value):
+                    cause = cause.replace(part, "***")
+        cause = re.sub(r"(?<=://)[^\s/]*@|(?<=\w)\?\w[^\s'\"]*", "", cause)  # logins, signatures
+        raise (Unreadable if isinstance(error, Unreadable) else OSError)(cause) from None
+
+
+def create_group(store: str, path: str) -> None:
+    with _reaching(store):
+        zarr.create_group(store, path=path, overwrite=True)
+
+
+def has_group(store: str, path: str) -> bool:
+    with _reaching(store), suppress(FileNotFoundError):
+        zarr.open_group(store, path=path, mode="r", zarr_format=3)
+        return True
+    return False
+
+
+def has_case(store: str, path: str) -> bool:
+    """Whether it was written to the end, in a store that is within reach."""
+    with suppress(OSError, ValueError), _reaching(store):
+        return "parts" in zarr.open_group(store, path=path, mode="r", zarr_format=3).attrs
+    return False
+
+
+def remove_group(store: str, path: str) -> None:
+    with _reaching(store):
+        del zarr.open_group(store, mode="r+", zarr_format=3)[path]
 
 
 def write_array(store: str, path: str, array: NDArray[Any]) -> None:
@@ -60,6 +107,11 @@ class Prepared:
 
 def write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
     """`names` is kept in the group's attributes, for people who open the store."""
+    with _reaching(store):
+        _write_case(store, path, prepared, names)
+
+
+def _write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
     zarr.create_group(store, path=path, overwrite=True)
     parts = []
     cases = (prepared.case, *prepared.case.sources)
@@ -79,6 +131,11 @@ def write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any])
 
 
 def read_case(store: str, path: str, *, features: bool = True) -> Prepared:
+    with _reaching(store):
+        return _read_case(store, path, features)
+
+
+def _read_case(store: str, path: str, features: bool) -> Prepared:
     try:
         parts: Any = zarr.open_group(store, path=path, mode="r", zarr_format=3).attrs["parts"]
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
@@ -102,4 +159,5 @@ def read_case(store: str, path: str, *, features: bool = True) -> Prepared:
 
 def read_truths(store: str, path: str) -> NDArray[Any]:
     """A case's truths alone: (annotators, H, W) or (annotators, N)."""
-    return read_array(store, f"{path}/truths")
+    with _reaching(store):
+        return read_array(store, f"{path}/truths")

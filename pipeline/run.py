@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fuzzsweep.pipeline.execute.cluster import cluster_from
+from fuzzsweep.pipeline.execute.clusters import cluster_from
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.progress import Progress
 from fuzzsweep.pipeline.execute.session import Session
 from fuzzsweep.pipeline.execute.workforce import DaskWorkers, ThisProcess, Workforce
 from fuzzsweep.pipeline.report.results import Results
 from fuzzsweep.pipeline.report.write import write_report
-from fuzzsweep.pipeline.results.folder import sole_driver
+from fuzzsweep.pipeline.results.folder import location_of, sole_driver
 from fuzzsweep.sweeps.sweep import SweepLike
 
 
@@ -42,8 +42,9 @@ def run(
     with sole_driver(plan.out):
         with ExitStack() as stack:
             workforce: Workforce = ThisProcess()
-            if client is not None or settings.workers != 0:
-                workforce = DaskWorkers(settings, client, plan.sweep.timeout, stack)
+            if client is not None or not settings.in_process:
+                store = location_of(settings.store, plan.out)
+                workforce = DaskWorkers(settings, client, store, plan.sweep.timeout, stack)
             shown = stack.enter_context(closing(Progress(quiet=not progress)))
             session = Session(plan, settings.store, workforce, shown)
             session.compute(retry_failed=retry_failed)

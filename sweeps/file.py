@@ -61,7 +61,7 @@ class Document:
         return line + 1
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, unnamed: str = "The sweep") -> Iterator[None]:
         """Turn bad input within into a `ValueError` that names the file and the place."""
         try:
             with at():
@@ -69,7 +69,7 @@ class Document:
         except SettingError as error:
             path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)[1:]
             line = f", line {self._line(error.where)}" if self.file and path else ""
-            place = f"{self.file or 'The sweep'}{line}" + (f" ({path})" if path else "")
+            place = f"{self.file or unnamed}{line}" + (f" ({path})" if path else "")
             raise ValueError(f"{place}: {error}") from None
 
 

@@ -26,6 +26,7 @@ class Batch:
     candidates: dict[str, Candidate] = field(default_factory=dict)
     keep: frozenset[Fit] = frozenset()  # return the labels of these
     seconds: float = 0.0  # start no fit after this long; the driver takes the rest back
+    edition: int = 0  # how often the driver had had the scene written when it sent this
 
 
 class Reply(NamedTuple):

@@ -64,6 +64,7 @@ class Driver:
                     candidates={name: plan.candidates[name] for name, _ in fits},
                     keep=frozenset(fit for fit in fits if self._keeps(index, fit)),
                     seconds=3 * seconds,
+                    edition=self._rewrites[scene.stored_as],
                 )
             if scene.stored_as not in self._storing:
                 recipe = plan.recipes[scene.recipe_digest]
@@ -91,7 +92,8 @@ class Driver:
         if reply and reply.problem:
             return self._fail(index, batch, reply.problem)
         if reply and reply.unreadable:
-            self.stored.discard(name)
+            if batch.edition == self._rewrites[name]:  # or else it has been mended since
+                self.stored.discard(name)
         elif reply and batch.case is not None:
             self.stored.add(name)
             self._rewrites[name] += 1

@@ -136,6 +136,7 @@ class Plan:
 
     def manifest(self, store: str | None) -> Manifest:
         sweep, blocks = self.sweep, defaultdict(list)
+        stores = self.previous.stores if self.previous else []
         for (scene, algorithm), listed in self.listed.items():
             blocks[algorithm, listed].append(scene)
         return Manifest(
@@ -151,7 +152,7 @@ class Plan:
             reference=sweep.reference,
             aggregate=sweep.aggregate,
             published=self.published,
-            store=store,
+            stores=[*dict.fromkeys(filter(None, [store, *stores]))],
             facts={scene.recipe_digest: scene.facts for scene in self.scenes},
             scenes=[
                 SceneRecord(

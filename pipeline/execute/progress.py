@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-_LINE_SECONDS = 10
+_LINE_SECONDS = 10  # at first; a run of days must not flood its log
 
 
 def duration(seconds: float) -> str:
@@ -29,16 +29,18 @@ class Progress:
         )
         self._task = self._bar.add_task("", state="")
         self._live = console.is_terminal or console.is_jupyter
-        self._due = 0.0
+        self._begun, self._due, self._waiting = time.monotonic(), 0.0, False
 
-    def show(self, task: str, done: int, total: int, left: float | None, workers: int) -> None:
-        if time.monotonic() < self._due:
+    def show(self, task: str, done: int, total: int, left: float | None, workers: str) -> None:
+        """`workers` says who is working, or what the run waits for."""
+        waiting = workers.startswith("waiting")
+        if time.monotonic() < self._due and waiting == self._waiting:
             return
-        self._due = time.monotonic() + (0.2 if self._live else _LINE_SECONDS)
-        state = f"{done:,} of {total:,}"
-        if not workers:
-            state += ", waiting for workers in the queue"
-        elif left is not None:
+        self._waiting = waiting
+        pause = max(_LINE_SECONDS, min(600, (time.monotonic() - self._begun) / 10))
+        self._due = time.monotonic() + (0.2 if self._live else pause)
+        state = f"{done:,} of {total:,}, {workers}"
+        if left is not None:
             state += f", {duration(left)} remaining"
         if self._live:
             self._bar.start()

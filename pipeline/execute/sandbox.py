@@ -19,13 +19,23 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import psutil
 
+from fuzzsweep.pipeline.execute.admission import (
+    Refused,
+    check_plugins,
+    check_terms,
+    installation,
+)
+
 _POLL = 0.1
 _IDLE = 60.0  # the child leaves after this long without work
+_STARTS = 10  # that may end in death before a worker is refused
+_MET = pickle.dumps(None)  # the answer to terms that are met
 _SLOT = struct.Struct("qq")  # the running fit's position, and how many announcements came before
 _START = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {0}; {0}.serve()"
 _ONE_THREAD = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "OPENCV_FOR")]
@@ -48,7 +58,7 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 def serve() -> None:
     """The child's main function."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # we print from the terminal's background
     if sys.platform == "linux":  # die with the worker even while a fit holds the GIL
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
     replies = os.fdopen(os.dup(1), "wb")
@@ -66,15 +76,25 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
 
-    from fuzzsweep.pipeline.execute.work import Worker
+    installation()  # of the code that is about to be imported
+    try:
+        from fuzzsweep.pipeline.execute.work import Worker
+    except Exception as error:
+        cause = f"it cannot run fuzzsweep ({type(error).__name__}: {error})."
+        _send(replies, pickle.dumps(Refused(cause)))
+        os._exit(0)
 
     announcements = iter(range(2**63 - 1))
     worker = Worker(lambda position: _SLOT.pack_into(slot, 0, position, next(announcements)))
     with suppress(queue.Empty):
         while request := requests.get(timeout=_IDLE):
-            payload, doomed = request
+            reply: Any = None
             try:
-                reply: Any = worker.perform(pickle.loads(payload), doomed)
+                if isinstance(request, bytes):
+                    check_terms(pickle.loads(request))
+                else:
+                    check_plugins(batch := pickle.loads(request[0]))
+                    reply = worker.perform(batch, request[1])
             except Exception as error:
                 reply = error
             _send(replies, pickle.dumps(reply))
@@ -95,8 +115,10 @@ class Sandbox:
             [sys.executable, "-P", "-c", _START.format(__name__)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC,
+            env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC | {"PYTHONHASHSEED": "0"},
+            process_group=0,  # Ctrl-C is the driver's to handle
         )
+        self.terms = b""  # that it has been found to meet
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(
             target=_relay, args=(self._child.stdout, self._replies), daemon=True
@@ -120,7 +142,11 @@ class Sandbox:
         except psutil.Error:
             return 0
 
-    def _end(self) -> tuple[int, str]:
+    def kill(self) -> None:
+        """From any thread."""
+        self._child.kill()
+
+    def end(self) -> tuple[int, str]:
         """Make sure that the child is gone; return its last position and its dying words."""
         self._child.kill()
         self._child.wait()
@@ -132,7 +158,7 @@ class Sandbox:
     def _crash(self) -> Death:
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(5)
-        (position, words), status = self._end(), self._child.returncode
+        (position, words), status = self.end(), self._child.returncode
         name = (
             signal.Signals(-status).name if -status in signal.Signals.__members__.values() else ""
         )
@@ -152,31 +178,79 @@ class Sandbox:
             if (now := self._running()) != running:
                 running, since = now, time.monotonic()
             elif timeout and now[0] >= 0 and time.monotonic() - since > timeout:
-                self._end()
+                self.end()
                 return Death(now[0], f"Timed out: stopped at the timeout of {timeout:g} s.", 1)
             if memory and self._memory() > memory:
                 cause = f"Out of memory: stopped past the worker's limit of {memory / 1e9:.2g} GB."
-                return Death(self._end()[0], cause, 2)
+                return Death(self.end()[0], cause, 2)
 
 
-_thread = threading.local()
+class Sandboxes:
+    """Those of one Dask worker, one for each busy thread. `memory` is the limit of each."""
+
+    def __init__(self, folder: str, memory: int | None) -> None:
+        self._folder, self.memory = folder, memory
+        self._idle: list[Sandbox] = []
+        self._busy: set[Sandbox] = set()
+        self._lock, self._closed = threading.Lock(), False
+
+    def prepare(self, count: int) -> None:
+        self._idle += [Sandbox(self._folder) for _ in range(count)]
+
+    def _take(self, *, new: bool) -> Sandbox:
+        with self._lock:
+            if self._closed:
+                raise CancelledError  # the worker is closing, so the batch is lost
+            sandbox = self._idle.pop() if self._idle and not new else Sandbox(self._folder)
+            self._busy.add(sandbox)
+            return sandbox
+
+    def ask(self, terms: bytes, request: Any, timeout: float | None) -> bytes | Death:
+        """Put the request, if there is one, to a sandbox that meets the terms."""
+        for attempt in range(_STARTS):
+            sandbox = self._take(new=attempt > 0)
+            answer = _MET if sandbox.terms == terms else sandbox.ask(terms, None, self.memory)
+            if met := answer == _MET:
+                sandbox.terms = terms
+                answer = sandbox.ask(request, timeout, self.memory) if request else _MET
+            with self._lock:
+                self._busy.remove(sandbox)
+                if not isinstance(answer, Death):
+                    self._idle.append(sandbox) if met and not self._closed else sandbox.end()
+            # One that was waiting may have started before an upgrade: a new one has the last word.
+            if met or (attempt > 0 and not isinstance(answer, Death)):
+                return answer
+        assert isinstance(answer, Death)
+        return pickle.dumps(Refused(f"it cannot start a process for fits. {answer.cause}"))
+
+    def close(self) -> None:
+        """Dask calls this when the worker closes."""
+        with self._lock:
+            self._closed = True
+            for sandbox in self._busy:
+                sandbox.kill()
+            while self._idle:
+                self._idle.pop().end()
 
 
-def perform(payload: bytes, timeout: float | None) -> bytes | str:
-    """The Dask task: a pickled `Batch` to a pickled `Reply`, or to why no fit could start."""
-    from distributed import get_worker
+def perform(worker: Any, terms: bytes, payload: bytes | None, timeout: float | None) -> bytes | str:
+    """The Dask task: a pickled `Batch` to a pickled `Reply` or error, or to why no fit could start.
 
-    worker = get_worker()
-    memory = worker.memory_manager.memory_limit
+    Without a batch, it only checks the pickled `Terms`.
+    """
+    memory = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
+    sandboxes = worker.extensions.setdefault("Sandboxes", Sandboxes(worker.local_directory, memory))
     deaths: Counter[tuple[int, int]] = Counter()
     doomed = None
     while True:
-        if getattr(_thread, "sandbox", None) is None:
-            _thread.sandbox = Sandbox(worker.local_directory)
-        answer = _thread.sandbox.ask((payload, doomed), timeout, memory)
+        try:
+            answer = sandboxes.ask(terms, payload and (payload, doomed), timeout)
+        except CancelledError:
+            return pickle.dumps(None)
+        except OSError as error:
+            return pickle.dumps(error)
         if not isinstance(answer, Death):
             return answer  # type: ignore[no-any-return]
-        _thread.sandbox = None
         position, cause, proof = answer
         deaths[position, proof] += 1
         if deaths[position, proof] >= (proof if position >= 0 else 2 * proof):

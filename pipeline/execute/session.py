@@ -12,7 +12,7 @@ from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.progress import Progress
 from fuzzsweep.pipeline.execute.searches import Round, Search, fits_to_come, searches_of
 from fuzzsweep.pipeline.execute.workforce import Workforce
-from fuzzsweep.pipeline.results.folder import CASES
+from fuzzsweep.pipeline.results.folder import location_of
 from fuzzsweep.pipeline.results.journal import JournalWriter, Outcomes, read_journal
 from fuzzsweep.pipeline.results.label_maps import kept_maps, map_name
 from fuzzsweep.pipeline.results.results import Results
@@ -79,7 +79,7 @@ class Session:
         self, plan: Plan, store: str | None, workforce: Workforce, progress: Progress
     ) -> None:
         self._plan, self._store, self._workforce, self._progress = plan, store, workforce, progress
-        self._location = store or str((plan.out / CASES).absolute())
+        self._location = location_of(store, plan.out)
         self._stored: set[str] = set()
         self.computed = 0
 
@@ -94,7 +94,8 @@ class Session:
     def _report(self, task: str, driver: Driver, done: int, more: int = 0) -> None:
         threads, left = self._workforce.threads(), driver.backlog.seconds_left(more)
         eta = left / threads if left is not None and threads else None
-        self._progress.show(task, done, done + len(driver.backlog) + more, eta, threads)
+        workers = self._workforce.tend(len(driver.backlog), left)
+        self._progress.show(task, done, done + len(driver.backlog) + more, eta, workers)
 
     def compute(self, *, retry_failed: bool) -> None:
         """Run every search to its end."""

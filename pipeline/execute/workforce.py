@@ -3,17 +3,33 @@
 import pickle
 import random
 import time
+import uuid
 import warnings
-from concurrent.futures import Future
-from contextlib import ExitStack
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Protocol
 
 import cloudpickle
 import numpy as np
 
+from fuzzsweep.pipeline.execute.admission import Refused, terms_for
 from fuzzsweep.pipeline.execute.batch import Batch, Reply
-from fuzzsweep.pipeline.execute.cluster import Cluster
-from fuzzsweep.pipeline.execute.sandbox import perform
+from fuzzsweep.pipeline.execute.clusters.address import borrowed
+from fuzzsweep.pipeline.execute.clusters.base import Cluster, Pool
+
+_CHECK_SECONDS = 120  # a worker that is busy with others' tasks is checked at its first batch
+# The task is text, so that the scheduler needs no fuzzsweep and a worker without it can say so.
+_TASK = """
+from distributed import get_worker
+worker = get_worker()
+name = worker.address + ("" if worker.name == worker.address else f" ({worker.name})")
+try:
+    from fuzzsweep.pipeline.execute.sandbox import perform
+    answer = name, perform(worker, *arguments), ""
+except Exception as error:
+    answer = name, None, f"it cannot run fuzzsweep ({type(error).__name__}: {error})."
+"""
 
 
 class Workforce(Protocol):
@@ -22,6 +38,9 @@ class Workforce(Protocol):
 
     def window(self) -> int:
         """How many batches to keep in flight."""
+
+    def tend(self, fits: int, seconds: float | None) -> str:
+        """Scale to the fits that wait and their time on one worker; say who is working."""
 
     def submit(self, batch: Batch) -> Future[Any]: ...
 
@@ -40,6 +59,9 @@ class ThisProcess:
 
     def window(self) -> int:
         return 1
+
+    def tend(self, fits: int, seconds: float | None) -> str:
+        return "in this process"
 
     def submit(self, batch: Batch) -> Future[Any]:
         from threadpoolctl import threadpool_limits
@@ -63,44 +85,103 @@ class ThisProcess:
 
 
 class DaskWorkers:
-    def __init__(
-        self, cluster: Cluster, client: Any, timeout: float | None, stack: ExitStack
-    ) -> None:
-        self._cluster, self._client, self._timeout, self._stack = cluster, client, timeout, stack
-        self._executor: Any = None
-        self._threads, self._counted = 0, -np.inf
+    """On `client` if one is given, and otherwise on a `cluster` that `stack` will close."""
 
-    def _start(self) -> None:
-        if self._executor is None:
-            self._client = self._client or self._stack.enter_context(self._cluster.client())
-            self._executor = self._client.get_executor(pure=False)
-            self._stack.callback(self._executor.shutdown, wait=False)
+    def __init__(
+        self, cluster: Cluster, client: Any, store: str, timeout: float | None, stack: ExitStack
+    ) -> None:
+        self._cluster, self._client, self._store = cluster, client, store
+        self._timeout, self._stack = timeout, stack
+        self._started: Pool | None = None
+        self._threads = self._finished = 0
+        self._counted = self._tended = -np.inf
+        self._manned = np.inf  # when there last was a worker
+
+    @property
+    def _pool(self) -> Pool:
+        return self._started or self._start()
+
+    def _start(self) -> Pool:
+        enter = self._stack.enter_context
+        is_here = self._client is None and self._cluster.type == "local"
+        terms = enter(terms_for(self._store, probed=not is_here or "://" in self._store))
+        self._terms = pickle.dumps(terms)
+        pool = borrowed(self._client) if self._client else enter(self._cluster.start())
+        self._started, self._manned = pool, time.monotonic()
+        self._executor = pool.client.get_executor(pure=False)
+        self._stack.callback(self._withdraw)
+        with self._connected() as client:
+            present = client.nthreads()
+        checks = [self._send(None, workers=[each], allow_other_workers=True) for each in present]
+        for check in wait(checks, timeout=_CHECK_SECONDS).done:
+            self._answer(check)
+        return pool
+
+    def _withdraw(self) -> None:
+        with suppress(OSError), self._connected():
+            self._executor.shutdown(wait=False)
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        client = self._pool.client
+        gone = OSError("The connection to the cluster's scheduler was lost")
+        if client.status != "running":
+            raise gone
+        try:
+            yield client
+        except Exception as error:
+            if isinstance(error, OSError) or client.status != "running":
+                raise gone from error
+            raise
 
     def threads(self) -> int:
-        self._start()
         if time.monotonic() - self._counted > 1:
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            with self._connected() as client:
+                self._threads, self._counted = sum(client.nthreads().values()), time.monotonic()
         return self._threads
 
     def window(self) -> int:
-        return 2 * max(1, self.threads())
+        return self._pool.depth * max(1, self.threads())
 
-    def submit(self, batch: Batch) -> Future[Any]:
-        self._start()
-        with warnings.catch_warnings():
+    def tend(self, fits: int, seconds: float | None) -> str:
+        pool, threads, now = self._pool, self.threads(), time.monotonic()
+        if now - self._tended > 1:
+            pool.tend(fits, seconds, self._finished)
+            self._tended = time.monotonic()
+        if threads:
+            self._manned = now
+            return f"on {threads:,} worker{'s' * (threads > 1)}"
+        if pool.patience and now - self._manned > pool.patience:
+            raise OSError(f"The cluster has had no worker for {pool.patience:g} s")
+        return pool.absence
+
+    def _send(self, payload: bytes | None, **placement: Any) -> Future[Any]:
+        with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a large image, sent once
+            names = {"task": _TASK, "arguments": [self._terms, payload, self._timeout]}
             future: Future[Any] = self._executor.submit(
-                perform, cloudpickle.dumps(batch), self._timeout
+                eval, "exec(task) or answer", names, key=f"fuzzsweep-{uuid.uuid4()}", **placement
             )
         return future
 
-    def reply(self, future: Future[Any]) -> Reply | None:
-        from distributed import KilledWorker
+    def submit(self, batch: Batch) -> Future[Any]:
+        return self._send(cloudpickle.dumps(batch))
 
-        if future.cancelled() or isinstance(future.exception(), KilledWorker):
+    def _answer(self, future: Future[Any]) -> Reply | None:
+        if future.cancelled() or future.exception():  # the task itself never raises
             return None
-        answer = future.result()
-        reply = Reply(problem=answer) if isinstance(answer, str) else pickle.loads(answer)
+        worker, answer, objection = future.result()
+        if isinstance(answer, str):
+            return Reply(problem=answer)
+        reply = Refused(objection) if objection else pickle.loads(answer)
+        if isinstance(reply, Refused):
+            who = "A local worker" if worker.startswith("inproc:") else f"The worker {worker}"
+            raise ValueError(f"{who} cannot be used: {reply}")
         if isinstance(reply, Exception):
             raise reply
+        return reply  # type: ignore[no-any-return]
+
+    def reply(self, future: Future[Any]) -> Reply | None:
+        reply = self._answer(future)
+        self._finished += bool(reply and reply.outcomes)
         return reply

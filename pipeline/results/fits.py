@@ -205,16 +205,19 @@ class Fits:
             raise ValueError("This map was not kept: `run` the sweep with `label_maps: selected`.")
         return labels
 
-    @property
-    def store(self) -> str:
-        """Where the cases are."""
-        return self.manifest.store or str(self.folder / CASES)
+    def store_of(self, case: str) -> str:
+        """Where the case of this stored name is: a run that has moved may have several stores."""
+        from fuzzsweep.datasets.store import has_case
+
+        *earlier, last = str(self.folder / CASES), *self.manifest.stores
+        return next((store for store in earlier if has_case(store, case)), last)
 
     def prepared(self, scene: int) -> "Prepared":
         """The noisy data, the clean image and the truths of the scene at this position."""
         from fuzzsweep.datasets.store import read_case  # zarr is slow to import
 
-        return read_case(self.store, self.manifest.scenes[scene].stored_as, features=False)
+        name = self.manifest.scenes[scene].stored_as
+        return read_case(self.store_of(name), name, features=False)
 
     @property
     def studies(self) -> dict[str, "optuna.Study"]:

@@ -14,6 +14,11 @@ _LOCK = ".driver.lock"
 _PARTIAL = ".partial"
 
 
+def location_of(store: str | None, run: Path) -> str:
+    """Where cases are kept: in a store if one is named, and otherwise in the run."""
+    return store or str((run / CASES).absolute())
+
+
 def partial_name(path: Path) -> Path:
     """Where to build `path` before renaming it."""
     return path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")

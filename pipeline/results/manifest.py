@@ -84,7 +84,7 @@ class Manifest(BaseModel):
     reference: str | None
     aggregate: str
     published: list[Published]
-    store: str | None  # where the cases are, if not in the run's folder
+    stores: list[str] = []  # where cases have been kept besides the run's folder, latest first
     facts: dict[str, Facts]
     scenes: list[SceneRecord]
     algorithms: list[AlgorithmRecord]

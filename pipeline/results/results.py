@@ -135,7 +135,7 @@ class Results(Fits):
             for scene in scenes if names else ():
                 if scene.recipe not in known and self.manifest.facts[scene.recipe].classes:
                     with suppress(Unreadable):
-                        truths = read_truths(self.store, scene.stored_as)
+                        truths = read_truths(self.store_of(scene.stored_as), scene.stored_as)
                         known[scene.recipe] = baseline_scores(truths, names)
         absent = np.full((len(names), len(BASELINES)), np.nan)
         scores = np.stack([known.get(scene.recipe, absent) for scene in scenes], axis=1)

@@ -1,0 +1,103 @@
+"""This machine, or its share of it within a batch job.
+
+Fits run in sandboxes, which are processes, so the scheduler and the worker need only be threads
+of the driver. They talk in memory: there is no port on which another user could submit code.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Annotated
+
+from pydantic import Field
+
+from fuzzsweep.pipeline.execute.clusters.base import (
+    LOOPBACK,
+    UNLISTED,
+    Cluster,
+    Pool,
+    Size,
+    connect,
+    quietly,
+)
+from fuzzsweep.pipeline.execute.sandbox import Sandboxes
+
+_ALLOTTED_CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
+_LEAST_MEMORY = 512 << 20  # for a worker, and for the driver
+_EARLY = 4  # sandboxes to start before we know how many the memory holds
+_CONFIG = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def _number(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def allotted_cores() -> int:
+    """Dask knows of affinity and control groups, but not every queue enforces its limits so."""
+    from dask.system import CPU_COUNT
+
+    return int(min([CPU_COUNT, *filter(None, map(_number, _ALLOTTED_CORES))]))
+
+
+def allotted_memory() -> int:
+    """In bytes, for all workers together."""
+    from distributed.system import MEMORY_LIMIT
+
+    by_core = _number("SLURM_MEM_PER_CPU") * _number("SLURM_CPUS_ON_NODE")
+    allotted = (_number("SLURM_MEM_PER_NODE") or by_core) << 20 or MEMORY_LIMIT
+    return int(max(_LEAST_MEMORY, min(allotted, MEMORY_LIMIT) - _LEAST_MEMORY))
+
+
+class Local(Cluster):
+    workers: Annotated[int, Field(ge=0)] | None = None
+    memory: Size | None = None  # of each worker
+
+    @property
+    def in_process(self) -> bool:
+        return self.workers == 0
+
+    def share(self) -> tuple[int, int]:
+        """The number of workers, and the bytes of each."""
+        from dask.utils import parse_bytes
+
+        memory, limit = allotted_memory(), self.memory and parse_bytes(self.memory)
+        workers = self.workers or max(1, min(allotted_cores(), memory // (limit or _LEAST_MEMORY)))
+        return workers, limit or max(_LEAST_MEMORY, memory // workers)
+
+    @contextmanager
+    def start(self) -> Iterator[Pool]:
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fuzzsweep-"))
+            sandboxes = stack.enter_context(closing(Sandboxes(folder, None)))
+            sandboxes.prepare(min(_EARLY, self.workers or allotted_cores()))  # while Dask loads
+
+            import dask
+            from distributed import LocalCluster
+            from distributed.comm.inproc import global_manager
+
+            workers, sandboxes.memory = self.share()
+            # Or Dask looks up the route to a public address, only to name this process.
+            global_manager._ip = global_manager._ip or LOOPBACK
+            stack.enter_context(quietly())
+            with dask.config.set(_CONFIG):
+                cluster = LocalCluster(
+                    processes=False,
+                    protocol="inproc://",
+                    n_workers=1,
+                    threads_per_worker=workers,
+                    memory_limit=0,  # Dask would measure the driver
+                    local_directory=folder,
+                    dashboard_address=UNLISTED,
+                    worker_dashboard_address=UNLISTED,
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=False,
+                    extensions={Sandboxes.__name__: lambda worker: sandboxes},
+                )
+            stack.enter_context(cluster)
+            yield Pool(stack.enter_context(closing(connect(cluster))))

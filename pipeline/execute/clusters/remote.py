@@ -1,0 +1,59 @@
+"""What runs on an SSH host: a scheduler or its workers, for as long as the driver is there.
+
+Settings and keys come as one line of JSON on standard input, so they are on no command line. The
+driver then sends a line now and then; when those end, so does this program.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import select
+import signal
+import sys
+import tempfile
+import threading
+import time
+from typing import Any
+
+HEARTBEAT = 10
+READY = "fuzzsweep is ready at "
+_SILENCE = 12 * HEARTBEAT  # a driver that loses its network closes nothing
+_GRACE = 5
+
+
+def _watch_driver(loop: asyncio.AbstractEventLoop, gone: asyncio.Event) -> None:
+    while select.select([0], [], [], _SILENCE)[0] and os.read(0, 4096):
+        pass
+    loop.call_soon_threadsafe(gone.set)
+    time.sleep(_GRACE)
+    os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
+
+
+async def _serve(order: dict[str, Any], folder: str) -> None:
+    from distributed import Nanny, Scheduler, Security
+
+    from fuzzsweep.pipeline.execute.clusters.local import allotted_cores
+
+    logging.getLogger("distributed").setLevel(logging.WARNING)
+    gone = asyncio.Event()
+    watch = (asyncio.get_running_loop(), gone)
+    threading.Thread(target=_watch_driver, args=watch, daemon=True).start()
+    options = order["options"] | {"security": Security(**order["keys"])}
+    if "scheduler" in order:
+        count = options.pop("n_workers")
+        usual = {"nthreads": max(1, allotted_cores() // count), "local_directory": folder}
+        options = usual | options | {"silence_logs": logging.WARNING}
+        servers = [Nanny(order["scheduler"], **options) for _ in range(count)]
+    else:
+        servers = [Scheduler(**options)]
+    await asyncio.gather(*servers)
+    print(f"\n{READY}{servers[0].address}", flush=True)
+    ended: asyncio.Future[Any] = asyncio.gather(*(each.finished() for each in servers))
+    await asyncio.wait([ended, asyncio.create_task(gone.wait())], return_when="FIRST_COMPLETED")
+    await asyncio.gather(*(each.close() for each in servers))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="fuzzsweep-") as scratch:
+        asyncio.run(_serve(json.loads(sys.stdin.readline()), scratch))
