@@ -37,8 +37,10 @@ class _Entry:
 class Intermediates:
     """The results kept so far. They are dropped between fits once they pass `budget` bytes."""
 
-    def __init__(self, budget: int, sizeof: Callable[[Any], int]) -> None:
-        self._budget, self._sizeof = budget, sizeof
+    def __init__(
+        self, budget: int, sizeof: Callable[[Any], int], clock: Callable[[], float] = perf_counter
+    ) -> None:
+        self._budget, self._sizeof, self._clock = budget, sizeof, clock
         self._entries: dict[Hashable, _Entry] = {}
         self._bytes = 0
         self._open = _Entry()
@@ -47,11 +49,11 @@ class Intermediates:
     @contextmanager
     def _measuring(self, entry: _Entry) -> Iterator[None]:
         outer, self._open = self._open, entry
-        start, computing = perf_counter(), self._computing
+        start, computing = self._clock(), self._computing
         try:
             yield
         finally:
-            entry.seconds = perf_counter() - start - (self._computing - computing)
+            entry.seconds = self._clock() - start - (self._computing - computing)
             self._computing += entry.seconds
             self._open = outer
 

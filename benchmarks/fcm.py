@@ -83,7 +83,7 @@ def row(n, d, k, m, dtype, form=None, seconds=0.3):
     fastest = min(theirs, key=theirs.get)
     gigaflops = n * d * k * 5 / ours / 1e9  # a subtraction and two multiply-adds
     print(
-        f"| {n:,} × {d}, {k}, {m:.3g} | {getattr(form or dtype, '__name__', form)} | {ours * 1e3:.3f} "
+        f"| {n:,} × {d}, {k}, {m:.3g} | {(form or dtype).__name__} | {ours * 1e3:.3f} "
         f"| {fastest} | {theirs[fastest] * 1e3:.2f} | {theirs[fastest] / ours:.1f}× "
         f"| {ours / products:.2f} | {gigaflops:.0f} |",
         flush=True,

@@ -73,9 +73,7 @@ def million():
         command = project(folder := Path(name), 10, 1000, 100)
         print(f"plan: {command('plan').seconds:.1f} s")
         run = command("run")
-        print(
-            f"run: {run.json['computed']:,} fits in {run.seconds:.0f} s; driver {run.own_bytes / 1e6:.0f} MB"
-        )
+        print(f"run: {run.json['computed']:,} in {run.seconds:.0f} s; {run.own_bytes / 1e6:.0f} MB")
         print(
             f"journal: {sum(f.stat().st_size for f in folder.glob('run/journal/*')) / 1e6:.0f} MB"
         )

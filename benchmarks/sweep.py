@@ -2,9 +2,9 @@
 
     python benchmarks/sweep.py
 
-The loops run on a seeded sample of the sweep's cases, trials and grid points, from the same features
-and starts, on as many processes as there are cores; their time is scaled to all 55,720 fits. They
-are not charged for features or for stage I. All stop at a relative change of 1e-6 or 100 passes.
+The loops run on a seeded sample of the sweep's cases, trials and grid points, from the same
+features and starts, on as many processes as there are cores; their time is scaled to all fits.
+They are not charged for features or stage I. All stop at a relative change of 1e-6 or 100 passes.
 """
 
 import json
@@ -133,7 +133,7 @@ def main():
         print(f"{name}: {total:.0f} s, {total / ours.seconds:.1f}×")
     differences = np.abs(np.concatenate(scores) - expected)
     print(
-        f"NMI against the loop's, {len(expected)} fits: median difference {np.median(differences):.1e}"
+        f"NMI of {len(expected)} fits against the loop's: median gap {np.median(differences):.1e}"
     )
     print(f"largest difference {differences.max():.1e}")
 

@@ -1,6 +1,6 @@
 # Tables 2-9 of Zhao, Yang, Liu and Wang, Complex & Intelligent Systems, 2024. The paper does not
 # describe its truths. The annotators and classes here, and the JPEG step, are those under which
-# plain FCM comes closest to its FCM column; 241004 simply takes its coarsest annotator.
+# plain FCM comes closest to its FCM column. For 241004 none comes close.
 description: The second paper's 10 tables and 25 images, beside its published values
 trials: 10
 metrics: [ca, nmi]
@@ -30,7 +30,7 @@ datasets:
       - {name: 113016, annotator: 6, classes: [1, 2]}
       - {name: 238011, annotator: 6, classes: [1, 2, 3]}
       - {name: 196027, annotator: 3, classes: [2, 3]}
-      - {name: 241004, annotator: 2}
+      - {name: 241004, annotator: 2, classes: [1, 2, 3, 6]}
   - name: weizmann
     kind: weizmann
     objects: 1

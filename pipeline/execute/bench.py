@@ -1,6 +1,7 @@
 """A scene in a worker's memory, and single fits on it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -64,9 +65,9 @@ class Observed(NamedTuple):
 
 
 class Bench:
-    def __init__(self, scene: Scene, prepared: Prepared) -> None:
+    def __init__(self, scene: Scene, prepared: Prepared, clock: Callable[[], float]) -> None:
         self.scene, self._prepared, self._case = scene, prepared, prepared.case
-        self._intermediates = Intermediates(_SHARED_BYTES, sizeof)
+        self._intermediates = Intermediates(_SHARED_BYTES, sizeof, clock)
         self._glimpser = Glimpser(scene.facts.shape)
         self._image = read_only(self._case.data) if self._case.form == "image" else None
         # Ignored samples go to a last column, so that every table has the same rows.

@@ -1,11 +1,9 @@
 """Carries out batches. A fit that raises is recorded as failed, and its neighbours go on."""
 
 import math
-import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,9 @@ import numpy as np
 from fuzzsweep.datasets.store import Unreadable, read_case, write_case
 from fuzzsweep.pipeline.execute.batch import Batch, Reply
 from fuzzsweep.pipeline.execute.bench import Bench, Observed, prepare
+from fuzzsweep.pipeline.execute.stopwatch import NO_FIT, Stopwatch
 from fuzzsweep.pipeline.results.journal import Outcomes, pack
 
-NO_FIT = -1
 _NOTE_LENGTH = 4000
 
 
@@ -59,39 +57,11 @@ def as_outcomes(batch: Batch, results: list[Observed | str], wall: float = 0.0) 
 
 
 class Worker:
-    """Holds one scene at a time, so its memory does not grow with the number of cases.
-
-    `announce` is told the position of the fit whose clock is running, or `NO_FIT`.
-    """
+    """Holds one scene at a time, so its memory does not grow with the number of cases."""
 
     def __init__(self, announce: Callable[[int], None] = lambda position: None) -> None:
-        self._announce = announce
+        self._clock = Stopwatch(announce)
         self._bench: tuple[tuple[str, str], Bench] | None = None
-        self._position = NO_FIT
-        self._compiling = 0.0  # seconds so far
-        self._watches_compiler = False
-
-    def _watch_compiler(self) -> None:
-        """Compiling is no part of a fit: it counts for neither its time nor its timeout."""
-        if self._watches_compiler or "numba" not in sys.modules:
-            return
-        from numba.core import event
-
-        worker, starts = self, []
-
-        class Pause(event.Listener):  # type: ignore[misc]
-            def on_start(self, _: object) -> None:
-                starts.append(perf_counter())
-                worker._announce(NO_FIT)
-
-            def on_end(self, _: object) -> None:
-                start = starts.pop()
-                if not starts:
-                    worker._compiling += perf_counter() - start
-                    worker._announce(worker._position)
-
-        event.register("numba:compiler_lock", Pause())
-        self._watches_compiler = True
 
     def _store(self, batch: Batch) -> Reply:
         scene = batch.scene
@@ -103,30 +73,22 @@ class Worker:
         names = {"dataset": scene.dataset, "case": scene.case}
         names_and_noise = names | {"noise": scene.noise.name, "level": scene.noise.level}
         write_case(batch.store, scene.stored_as, prepared, names_and_noise)
-        self._bench = (batch.store, scene.stored_as), Bench(scene, prepared)
+        self._bench = (batch.store, scene.stored_as), Bench(scene, prepared, self._clock)
         return Reply()
 
     def _fit(self, bench: Bench, batch: Batch, position: int) -> tuple[Observed | str, float]:
         digest, seed = batch.fits[position]
         candidate = batch.candidates[digest]
-        start = perf_counter()
+        start = self._clock()
         try:
             candidate.plugin.load()
-            self._watch_compiler()
-            self._position, start, compiling = position, perf_counter(), self._compiling
-            self._announce(position)
-            observed = bench.fit(candidate, seed, batch.extras)
-            if self._compiling > compiling:
-                start += self._compiling - compiling
-                observed = observed._replace(
-                    seconds=max(0, observed.seconds - (self._compiling - compiling))
-                )
-            return observed, perf_counter() - start
+            self._clock.switch_to(position)
+            start = self._clock()
+            return bench.fit(candidate, seed, batch.extras), self._clock() - start
         except (Exception, SystemExit) as error:
-            return _cause(error), perf_counter() - start
+            return _cause(error), self._clock() - start
         finally:
-            self._position = NO_FIT
-            self._announce(NO_FIT)
+            self._clock.switch_to(NO_FIT)
 
     def perform(self, batch: Batch, doomed: tuple[int, str] | None = None) -> Reply:
         """`doomed` is a fit that has killed a worker, and the cause: record it and stop there."""
@@ -136,7 +98,7 @@ class Worker:
         if self._bench is None or self._bench[0] != key:
             self._bench = None
             try:
-                self._bench = key, Bench(batch.scene, read_case(*key))
+                self._bench = key, Bench(batch.scene, read_case(*key), self._clock)
             except Unreadable:
                 return Reply(unreadable=True)
         results: list[Observed | str] = []

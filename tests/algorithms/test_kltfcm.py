@@ -75,9 +75,8 @@ def test_sharing_stages_changes_no_result():
         np.testing.assert_array_equal(together, alone)
 
 
-def test_shared_work_is_done_once_and_charged_once_to_each_fit(monkeypatch):
+def test_shared_work_is_done_once_and_charged_once_to_each_fit():
     clock = [0.0]
-    monkeypatch.setattr("fuzzsweep.algorithms.sharing.perf_counter", lambda: clock[0])
 
     def spend(seconds):
         clock[0] += seconds
@@ -91,6 +90,6 @@ def test_shared_work_is_done_once_and_charged_once_to_each_fit(monkeypatch):
         shared(spend, 100)
         spend(1)
 
-    kept = Intermediates(10**8, sys.getsizeof)
+    kept = Intermediates(10**8, sys.getsizeof, lambda: clock[0])
     assert [kept.timed(fit)[1] for _ in range(3)] == [111, 111, 111]
     assert clock[0] == 113
