@@ -1,4 +1,7 @@
-"""Indices that judge a fit by its rivals: one algorithm's other fits to the same case."""
+"""Indices that are read from glimpses, among one algorithm's fits to the same case.
+
+This runs whenever a run is opened, so it needs NumPy alone.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,42 +9,72 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.metrics import METRICS, Scores, Tables
+from fuzzsweep.algorithms.glimpse import POINTS, RECORD, entropy_terms
+from fuzzsweep.algorithms.metrics import Scores
+
+Glimpses = NDArray[np.uint8]  # (fits, bytes)
+_CHUNK = 256  # fits at a time, to stay in the cache
+_TERMS = entropy_terms(POINTS)
 
 
 class Rivals(NamedTuple):
-    glimpses: NDArray[np.uint8]  # (fits, bytes)
+    glimpses: Glimpses
     candidates: NDArray[Any]  # (fits,): equal numbers mark trials of one candidate
-    collapsed: NDArray[np.bool_]  # (fits,)
 
 
-def agreement(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> Scores:
+def _field(glimpses: Glimpses, name: str) -> NDArray[Any]:
+    return np.ascontiguousarray(glimpses).view(RECORD)[name][:, 0]
+
+
+def _entropies(labels: NDArray[Any]) -> Scores:
+    """Of each row. Sorting, unlike a contingency table, stays cheap with many clusters."""
+    ordered = np.sort(labels.astype(np.int32, copy=False)).ravel()
+    starts = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:-1])
+    starts[::POINTS] = True
+    runs = np.flatnonzero(starts)
+    return np.asarray(np.bincount(runs[:-1] // POINTS, _TERMS.take(np.diff(runs))), np.float64)
+
+
+def _nmi(labels: NDArray[np.uint8], partners: NDArray[np.intp]) -> Scores:
+    """Of each row of (fits, POINTS) with the row that `partners` names."""
+    own, joint = np.empty((2, len(labels)))
+    for start in range(0, len(labels), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        these = labels[chunk].astype(np.int32)
+        own[chunk], joint[chunk] = (
+            _entropies(these),
+            _entropies(these << 8 | labels[partners[chunk]]),
+        )
+    apart = own + own[partners]
+    # One cluster agrees fully with one cluster, as in the metric.
+    return np.asarray(np.where(apart > 0, 2 - 2 * joint / (apart + (apart == 0)), 1).clip(0, 1))
+
+
+def agreement(first: Glimpses, second: Glimpses) -> Scores:
     """The NMI of each glimpse with its counterpart."""
-    size = int(max(first.max(), second.max())) + 1
-    cells = (np.arange(len(first))[:, None] * size + first) * size + second
-    counts = np.bincount(cells.ravel(), minlength=len(first) * size**2)
-    return METRICS["nmi"].of(Tables(counts.reshape(-1, size, size)))
+    labels = _field(np.vstack([first, second]), "labels")
+    return _nmi(labels, np.roll(np.arange(len(labels)), len(first)))[: len(first)]
 
 
 def stability(rivals: Rivals) -> Scores:
     """Agreement with the candidate's next trial; NaN if it has only one."""
-    following = np.arange(len(rivals.candidates))
-    for candidate in np.unique(rivals.candidates):
-        trials = np.flatnonzero(rivals.candidates == candidate)
-        following[trials] = np.roll(trials, -1)
-    scores = agreement(rivals.glimpses, rivals.glimpses[following])
+    order = np.argsort(rivals.candidates, kind="stable")
+    _, firsts, counts = np.unique(rivals.candidates[order], return_index=True, return_counts=True)
+    following = np.empty_like(order)
+    following[order] = np.roll(order, -1)
+    following[order[firsts + counts - 1]] = order[firsts]
+    scores = _nmi(_field(rivals.glimpses, "labels"), following)
     return np.where(following == np.arange(len(following)), np.nan, scores)
 
 
-def consensus(rivals: Rivals) -> Scores:
-    """Mean agreement with eight fits spread over the rivals."""
-    panel = rivals.glimpses[np.linspace(0, len(rivals.glimpses) - 1, 8).astype(int)]
-    each = [agreement(rivals.glimpses, np.broadcast_to(g, rivals.glimpses.shape)) for g in panel]
-    return np.asarray(np.mean(each, axis=0))
+def structure(rivals: Rivals) -> Scores:
+    """The weighted mean NMI with the partitions of structure.py, as the worker found it."""
+    return _field(rivals.glimpses, "structure").astype(np.float64)
 
 
 AMONG_RIVALS: dict[str, tuple[Callable[[Rivals], Scores], str]] = {
-    "consensus": (consensus, "Consensus"),
+    "structure": (structure, "Agreement with the case's structure"),
     "stability": (stability, "Stability across trials"),
 }
-DEFAULT_INDEX = "consensus"
+DEFAULT_INDEX = "structure"

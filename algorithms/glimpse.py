@@ -1,20 +1,55 @@
 """A glimpse: the few bytes of a fit that every row keeps, for label-free selection."""
 
+import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-POINTS = 256
+POINTS = 256  # so that the labels that occur among them always fit in a byte
+RECORD = np.dtype([("structure", "<f4"), ("labels", np.uint8, POINTS)])
+
+
+def entropy_terms(n: int) -> NDArray[np.float64]:
+    """-p log p for each count from 0 to n, since looking up is faster than taking logarithms."""
+    shares = np.arange(n + 1) / n
+    return np.asarray(-shares * np.log(shares + (shares == 0)))
 
 
 class Glimpser:
-    """Takes the glimpses of one case's fits: their labels at the same random points."""
+    """Takes the glimpses of one case's fits. It sees neither the truth nor its K."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        """`shape` is that of a label map."""
-        self._points = np.resize(np.random.default_rng(0).permutation(np.prod(shape)), POINTS)
+    def __init__(self, data: NDArray[Any], is_image: bool) -> None:
+        """`data` is an image (H, W) or (H, W, bands), or a table (N, D)."""
+        from fuzzsweep.algorithms import structure  # slow to import, and opening a run needs none
 
-    def __call__(self, codes: NDArray[Any], X: NDArray[Any]) -> bytes:
-        """From labels (N,), as small integers, and the features (N, D) that were clustered."""
-        return codes[self._points].astype(np.uint8).tobytes()
+        found = structure.of_image(data) if is_image else structure.of_table(data)
+        self._points, self._weights = found.points, found.weights.tolist()
+        self._kept = np.arange(POINTS) % len(found.points)
+        self._terms = entropy_terms(len(found.points))
+        # One table counts a fit's labels against the classes of all partitions. The first has a
+        # single class, and so yields the entropy of the labels themselves.
+        partitions = np.array([np.zeros_like(found.points), *found.partitions])
+        sizes = partitions.max(axis=1) + 1
+        self._columns = partitions + (sizes.cumsum() - sizes)[:, None]
+        self._partition_of = np.eye(len(sizes)).repeat(sizes, axis=0)
+        self._entropies = [float(self._terms[np.bincount(p)].sum()) for p in found.partitions]
+
+    def __call__(self, codes: NDArray[Any]) -> bytes:
+        """A `RECORD`, from labels (N,) that are whole numbers from 0."""
+        labels = codes.take(self._points).astype(np.intp, copy=False)
+        kept, rows, columns = (
+            labels.take(self._kept),
+            int(labels.max()) + 1,
+            len(self._partition_of),
+        )
+        if rows > POINTS:
+            labels, kept = (np.unique(each, return_inverse=True)[1] for each in (labels, kept))
+            rows = int(labels.max()) + 1
+        counts = np.bincount((labels * columns + self._columns).ravel(), minlength=rows * columns)
+        terms = self._terms.take(counts).reshape(rows, columns)
+        own, *joint = terms.sum(axis=0).dot(self._partition_of).tolist()
+        score = 0.0
+        for weight, theirs, both in zip(self._weights, self._entropies, joint, strict=True):
+            score += 2 * weight * (1 - both / (own + theirs)) if own else 0
+        return struct.pack("<f", max(score, 0)) + kept.astype(np.uint8).tobytes()

@@ -4,7 +4,7 @@ An index that does not apply (no memberships, or a single cluster) is NaN.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +17,18 @@ from fuzzsweep.algorithms.contingency import encode
 SILHOUETTE_SAMPLES = 1000
 
 
+def _blocks(rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows whose temporaries stay in the cache."""
+    step = max(1, 2**15 // width)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+class Scatter(NamedTuple):
+    sizes: NDArray[np.intp]  # (K,)
+    means: NDArray[np.float64]  # (K, D)
+    squares: NDArray[np.float64]  # (N,): each sample's squared distance to its cluster's mean
+
+
 class Clustering:
     """Samples (N, D) and a fit to them."""
 
@@ -25,7 +37,21 @@ class Clustering:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        return encode(self.fitted.labels).codes
+        """From 0, without gaps."""
+        codes = encode(self.fitted.labels).codes.astype(np.intp, copy=False)
+        return np.asarray(np.cumsum(np.bincount(codes) > 0) - 1).take(codes)
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        from scipy.sparse import csc_array
+
+        X, labels, sizes = self.X, self.labels, np.bincount(self.labels)
+        members = csc_array((np.ones(len(X)), labels, np.arange(len(X) + 1)))
+        means, squares = members @ X / sizes[:, None], np.empty(len(X))
+        for block in _blocks(*X.shape):
+            offsets = X[block] - means.take(labels[block], axis=0)
+            squares[block] = np.einsum("nd,nd->n", offsets, offsets)
+        return Scatter(sizes, means, squares)
 
     @cached_property
     def memberships(self) -> NDArray[np.float64]:
@@ -35,12 +61,15 @@ class Clustering:
 
 
 def partition_coefficient(clustering: Clustering) -> float:
-    return float(np.square(clustering.memberships).sum(axis=1).mean())
+    """Bezdek 1981."""
+    u = clustering.memberships
+    return float(np.einsum("nk,nk->", u, u) / len(u))
 
 
 def partition_entropy(clustering: Clustering) -> float:
+    """Bezdek 1981, in nats."""
     u = clustering.memberships
-    return float(-(u * np.log(u + (u == 0))).sum(axis=1).mean())
+    return float(-np.einsum("nk,nk->", u, np.log(u + (u == 0))) / len(u))
 
 
 def xie_beni(clustering: Clustering) -> float:
@@ -48,30 +77,62 @@ def xie_beni(clustering: Clustering) -> float:
     from scipy.spatial.distance import cdist, pdist
 
     weights = np.square(clustering.memberships)
-    weights = weights[:, weights.sum(axis=0) > 0]
+    totals = np.einsum("nk->k", weights)
+    weights, totals = weights[:, totals > 0], totals[totals > 0]
     if weights.shape[1] < 2:
         return math.nan
     centres = clustering.fitted.attribute("cluster_centers_")
     if np.shape(centres) != (weights.shape[1], clustering.X.shape[1]):
-        centres = weights.T @ clustering.X / weights.sum(axis=0)[:, None]
-    spread = np.vdot(weights, cdist(clustering.X, centres, "sqeuclidean")) / len(weights)
+        centres = weights.T @ clustering.X / totals[:, None]
+    spread = sum(
+        np.vdot(weights[block], cdist(clustering.X[block], centres, "sqeuclidean"))
+        for block in _blocks(*clustering.X.shape)
+    )
     separation = pdist(centres, "sqeuclidean").min()
-    return float(spread / separation) if separation else math.nan
+    return float(spread / len(weights) / separation) if separation else math.nan
 
 
-def _from_scikit_learn(name: str, most: int | None = None) -> Callable[[Clustering], float]:
-    def index(clustering: Clustering) -> float:
-        from sklearn import metrics
+def calinski_harabasz(clustering: Clustering) -> float:
+    """Caliński and Harabasz 1974."""
+    sizes, means, squares = clustering.scatter
+    if not 1 < len(sizes) < len(squares):
+        return math.nan
+    between = sizes @ np.square(means - sizes @ means / len(squares)).sum(axis=1)
+    within = squares.sum() / (len(squares) - len(sizes))
+    return float(between / (len(sizes) - 1) / within) if within else math.nan
 
-        X, labels = clustering.X, clustering.labels
-        if most and len(X) > most:
-            chosen = np.random.default_rng(0).choice(len(X), most, replace=False)
-            X, labels = X[chosen], labels[chosen]
-        if not 1 < np.count_nonzero(np.bincount(labels)) < len(X):
-            return math.nan
-        return float(getattr(metrics, name)(X.astype(np.float64), labels))
 
-    return index
+def davies_bouldin(clustering: Clustering) -> float:
+    """Davies and Bouldin 1979, with mean distances as the spreads."""
+    from scipy.spatial.distance import cdist
+
+    sizes, means, squares = clustering.scatter
+    if not 1 < len(sizes) < len(squares):
+        return math.nan
+    spreads = np.bincount(clustering.labels, np.sqrt(squares)) / sizes
+    worst = np.empty(len(sizes))
+    for block in _blocks(len(sizes), len(sizes)):
+        gaps = cdist(means[block], means)
+        gaps[gaps == 0] = np.inf  # as in scikit-learn
+        worst[block] = ((spreads[block, None] + spreads) / gaps).max(axis=1)
+    return float(worst.mean())
+
+
+def silhouette(clustering: Clustering) -> float:
+    """Rousseeuw 1987, among the same random samples for every fit."""
+    from fuzzsweep.algorithms.hierarchy import distances, sample
+
+    chosen = sample(len(clustering.X), SILHOUETTE_SAMPLES)
+    _, labels, sizes = np.unique(clustering.labels[chosen], return_inverse=True, return_counts=True)
+    if not 1 < len(sizes) < len(labels):
+        return math.nan
+    own = np.eye(len(sizes), dtype=bool)[labels]
+    totals = distances(clustering.X[chosen]) @ own
+    inside = totals[own] / np.maximum(sizes[labels] - 1, 1)
+    outside = np.where(own, np.inf, totals / sizes).min(axis=1)
+    larger = np.maximum(inside, outside)
+    counted = (sizes[labels] > 1) & (larger > 0)
+    return float(((outside - inside)[counted] / larger[counted]).sum() / len(labels))
 
 
 class Index(NamedTuple):
@@ -84,7 +145,7 @@ INDICES = {
     "partition_coefficient": Index(partition_coefficient, "Partition coefficient"),
     "partition_entropy": Index(partition_entropy, "Partition entropy", True),
     "xie_beni": Index(xie_beni, "Xie-Beni index", True),
-    "calinski_harabasz": Index(_from_scikit_learn("calinski_harabasz_score"), "Calinski-Harabasz"),
-    "davies_bouldin": Index(_from_scikit_learn("davies_bouldin_score"), "Davies-Bouldin", True),
-    "silhouette": Index(_from_scikit_learn("silhouette_score", SILHOUETTE_SAMPLES), "Silhouette"),
+    "calinski_harabasz": Index(calinski_harabasz, "Calinski-Harabasz"),
+    "davies_bouldin": Index(davies_bouldin, "Davies-Bouldin", True),
+    "silhouette": Index(silhouette, "Silhouette"),
 }

@@ -87,6 +87,10 @@ def measures_of(
     label_free = {n: m for n, m in (BUILT_IN | metrics).items() if not m.needs_truth}
     if sweep.index not in label_free:
         raise SettingError(unknown("label-free index", sweep.index, label_free), "index")
+    if sweep.index == "stability" and sweep.trials < 2:
+        raise SettingError(
+            "The index 'stability' compares trials: set trials to 2 or more.", "index"
+        )
     if not any_truth and all(each.needs_truth for each in metrics.values()):
         written = metrics if "metrics" in sweep.model_fields_set else {}
         metrics = {name: BUILT_IN[name] for name in _WITHOUT_TRUTH} | written

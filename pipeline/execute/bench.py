@@ -68,7 +68,7 @@ class Bench:
     def __init__(self, scene: Scene, prepared: Prepared, clock: Callable[[], float]) -> None:
         self.scene, self._prepared, self._case = scene, prepared, prepared.case
         self._intermediates = Intermediates(_SHARED_BYTES, sizeof, clock)
-        self._glimpser = Glimpser(scene.facts.shape)
+        self._glimpser = Glimpser(self._case.data, self._case.form == "image")
         self._image = read_only(self._case.data) if self._case.form == "image" else None
         # Ignored samples go to a last column, so that every table has the same rows.
         self._truths = [
@@ -136,7 +136,7 @@ class Bench:
             seconds,
             coded.codes,
             tables[0] if len(tables) == 1 else np.hstack(tables),
-            self._glimpser(coded.codes, X),
+            self._glimpser(coded.codes),
             values,
             bool(fitted.attribute("collapsed_")),
             str(fitted.attribute("note_") or ""),

@@ -12,7 +12,6 @@ from fuzzsweep.sweeps.measures import Measure
 class Result(NamedTuple):
     scores: dict[str, float]
     glimpse: bytes
-    collapsed: bool
 
 
 class Ledger:
@@ -34,7 +33,6 @@ class Ledger:
             scores = {
                 name: each.tolist() for name, each in batch_scores(batch, self._measures).items()
             }
-            collapsed = set(batch.collapsed)
             for i, glimpse in enumerate(batch_glimpses(batch).to_pylist()):
                 own = {name: values[i] for name, values in scores.items()}
-                self.results[batch.scene][fits[i]] = Result(own, glimpse, i in collapsed)
+                self.results[batch.scene][fits[i]] = Result(own, glimpse)

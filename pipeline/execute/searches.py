@@ -59,7 +59,7 @@ class Study:
         owners = np.repeat(np.arange(len(sound)), [len(some) for some in sound.values()])
         if self._measure.origin == "rivals" and found:
             glimpses = np.array([np.frombuffer(each.glimpse, np.uint8) for each in found])
-            rivals = Rivals(glimpses, owners, np.array([each.collapsed for each in found]))
+            rivals = Rivals(glimpses, owners)
             values = AMONG_RIVALS[self._measure.name][0](rivals)
         else:
             values = np.array([each.scores[self._measure.name] for each in found])

@@ -106,7 +106,7 @@ class Rows:
         values = np.full(cell.stop - cell.start, np.nan)
         if len(fitted := np.flatnonzero(self.ok[cell])):
             rows = fitted + cell.start
-            rivals = Rivals(self.glimpses(rows), self.candidate[rows], self.collapsed[rows])
+            rivals = Rivals(self.glimpses(rows), self.candidate[rows])
             values[fitted] = AMONG_RIVALS[measure.name][0](rivals)
         return values
 
