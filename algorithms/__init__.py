@@ -15,40 +15,80 @@ class BuiltIn(NamedTuple):
     module: str
     estimator: str
     summary: str
+    paper: str  # "after" marks an extension or a reconstruction
     fixed: tuple[tuple[str, Any], ...] = ()  # parameters that the name implies
 
 
 ALGORITHMS = {
-    "fcm": BuiltIn("fcm", "FCM", "Fuzzy c-means"),
-    "kl-tfcm-c": BuiltIn("kltfcm", "KLTFCM", "Transfer FCM, crisp form", (("form", "crisp"),)),
-    "kl-tfcm-f": BuiltIn(
-        "kltfcm", "KLTFCM", "Transfer FCM, flexible form", (("form", "flexible"),)
+    "fcm": BuiltIn("fcm", "FCM", "Fuzzy c-means", "Bezdek 1981"),
+    "kl-tfcm-c": BuiltIn(
+        "kltfcm", "KLTFCM", "Transfer FCM, crisp form", "Qian et al. 2017", (("form", "crisp"),)
     ),
-    "mkt-rfcca": BuiltIn("mktrfcca", "MKTRFCCA", "Multi-view rough fuzzy c-means with transfer"),
-    "rcm": BuiltIn("rcm", "RCM", "Rough c-means"),
-    "rfcm": BuiltIn("rcm", "RFCM", "Rough-fuzzy c-means"),
-    "pcm": BuiltIn("pcm", "PCM", "Possibilistic c-means"),
-    "mec": BuiltIn("regularised", "MEC", "Maximum-entropy clustering"),
-    "fc-qr": BuiltIn("regularised", "FCQR", "Fuzzy clustering with quadratic regularisation"),
-    "kl-tpcm": BuiltIn("pcm", "KLTPCM", "Transfer PCM"),
-    "kl-tmec": BuiltIn("regularised", "KLTMEC", "Transfer MEC"),
-    "kl-tfc-qr": BuiltIn("regularised", "KLTFCQR", "Transfer FC-QR"),
-    "stc": BuiltIn("baselines.stc", "STC", "Self-taught clustering"),
-    "tsc": BuiltIn("baselines.tsc", "TSC", "Transfer spectral clustering"),
-    "lssmtc": BuiltIn("baselines.lssmtc", "LSSMTC", "Shared-subspace multi-task clustering"),
-    "combkm": BuiltIn("baselines.combkm", "CombKM", "k-means on target and source together"),
-    "drcc": BuiltIn("baselines.drcc", "DRCC", "Dual regularised co-clustering"),
-    "ckm": BuiltIn("baselines.ckm", "CKM", "k-means constrained by labelled source samples"),
-    "sfcm": BuiltIn("baselines.sfcm", "SFCM", "Supervised fuzzy clustering, trained on the source"),
-    "kmeans": BuiltIn("classic", "KMeans", "scikit-learn's k-means"),
-    "gmm": BuiltIn("classic", "GaussianMixture", "scikit-learn's Gaussian mixture"),
-    "tfcm": BuiltIn("tfcm", "TFCM", "Transfer FCM with paired source centres"),
-    "mvmc": BuiltIn("mvmc", "MVMC", "Multi-view multi-objective clustering"),
-    "fcm-sicm": BuiltIn("sicm", "FCMSICM", "FCM with spatial and intensity constraints"),
-    "srfcm": BuiltIn("fcms", "SRFCM", "Spatial rough-fuzzy c-means"),
-    "frfcm": BuiltIn("frfcm", "FRFCM", "FCM after morphological reconstruction"),
-    "fcm-s": BuiltIn("fcms", "FCMS", "FCM with a window's mean (S1) or median (S2)"),
-    "flicm": BuiltIn("flicm", "FLICM", "Fuzzy local information c-means"),
+    "kl-tfcm-f": BuiltIn(
+        "kltfcm",
+        "KLTFCM",
+        "Transfer FCM, flexible form",
+        "Qian et al. 2017",
+        (("form", "flexible"),),
+    ),
+    "mkt-rfcca": BuiltIn(
+        "mktrfcca", "MKTRFCCA", "Multi-view rough fuzzy c-means with transfer", "Zhao et al. 2024"
+    ),
+    "rcm": BuiltIn("rcm", "RCM", "Rough c-means", "Lingras and West 2004"),
+    "rfcm": BuiltIn("rcm", "RFCM", "Rough-fuzzy c-means", "Maji and Pal 2007"),
+    "pcm": BuiltIn("pcm", "PCM", "Possibilistic c-means", "Krishnapuram and Keller 1993"),
+    "mec": BuiltIn("regularised", "MEC", "Maximum-entropy clustering", "Li and Mukaidono 1995"),
+    "fc-qr": BuiltIn(
+        "regularised",
+        "FCQR",
+        "Fuzzy clustering with quadratic regularisation",
+        "Miyamoto and Umayahara 1998",
+    ),
+    "kl-tpcm": BuiltIn("pcm", "KLTPCM", "Transfer PCM", "after Qian et al. 2017"),
+    "kl-tmec": BuiltIn("regularised", "KLTMEC", "Transfer MEC", "after Qian et al. 2017"),
+    "kl-tfc-qr": BuiltIn("regularised", "KLTFCQR", "Transfer FC-QR", "after Qian et al. 2017"),
+    "stc": BuiltIn("baselines.stc", "STC", "Self-taught clustering", "Dai et al. 2008"),
+    "tsc": BuiltIn("baselines.tsc", "TSC", "Transfer spectral clustering", "Jiang and Chung 2012"),
+    "lssmtc": BuiltIn(
+        "baselines.lssmtc", "LSSMTC", "Shared-subspace multi-task clustering", "Gu and Zhou 2009"
+    ),
+    "combkm": BuiltIn(
+        "baselines.combkm", "CombKM", "k-means on target and source together", "Qian et al. 2017"
+    ),
+    "drcc": BuiltIn("baselines.drcc", "DRCC", "Dual regularised co-clustering", "Gu and Zhou 2009"),
+    "ckm": BuiltIn(
+        "baselines.ckm",
+        "CKM",
+        "k-means constrained by labelled source samples",
+        "Wagstaff et al. 2001",
+    ),
+    "sfcm": BuiltIn(
+        "baselines.sfcm",
+        "SFCM",
+        "Supervised fuzzy clustering, trained on the source",
+        "Abonyi and Szeifert 2003",
+    ),
+    "kmeans": BuiltIn("classic", "KMeans", "scikit-learn's k-means", "Pedregosa et al. 2011"),
+    "gmm": BuiltIn(
+        "classic", "GaussianMixture", "scikit-learn's Gaussian mixture", "Pedregosa et al. 2011"
+    ),
+    "tfcm": BuiltIn(
+        "tfcm", "TFCM", "Transfer FCM with paired source centres", "after Deng et al. 2016"
+    ),
+    "mvmc": BuiltIn(
+        "mvmc", "MVMC", "Multi-view multi-objective clustering", "José-García et al. 2021"
+    ),
+    "fcm-sicm": BuiltIn(
+        "sicm", "FCMSICM", "FCM with spatial and intensity constraints", "Wang et al. 2020"
+    ),
+    "srfcm": BuiltIn("fcms", "SRFCM", "Spatial rough-fuzzy c-means", "after Roy and Maji 2020"),
+    "frfcm": BuiltIn("frfcm", "FRFCM", "FCM after morphological reconstruction", "Lei et al. 2018"),
+    "fcm-s": BuiltIn(
+        "fcms", "FCMS", "FCM with a window's mean (S1) or median (S2)", "Chen and Zhang 2004"
+    ),
+    "flicm": BuiltIn(
+        "flicm", "FLICM", "Fuzzy local information c-means", "Krinidis and Chatzis 2010"
+    ),
 }
 
 _MODULES = {each.estimator: each.module for each in ALGORITHMS.values()}

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from fuzzsweep.pipeline.cli import running, segmenting, starting
+from fuzzsweep.pipeline.cli import reporting, running, segmenting, starting
 
 app = typer.Typer(
     help="Fast, resumable comparisons of fuzzy clustering and segmentation methods.",
@@ -19,6 +19,9 @@ app = typer.Typer(
 app.command()(running.run)
 app.command()(running.plan)
 app.command()(running.status)
+app.command()(reporting.report)
+app.command()(reporting.rank)
+app.command()(reporting.export)
 app.command()(segmenting.segment)
 app.command("list")(starting.list_built_in)
 app.command()(starting.init)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from fuzzsweep.pipeline.results.results import Results
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 _MOST_PROBLEMS = 10
 
 
@@ -40,28 +42,28 @@ def print_problems(results: "Results") -> None:
         print("The column `note` of `fits` has the tracebacks; --retry-failed tries those again.")
 
 
+def _print_indices(results: "Results") -> None:
+    print("\nWithout a truth there is no winner: indices mislead across methods. Their means:")
+    means = results.index_means().map("{:.4g}".format)
+    print_columns([["", *means.columns], *means.itertuples()])
+    print("Agreement between methods (NMI):")
+    agreement = results.agreement().map("{:.3f}".format)
+    print_columns([["", *agreement.columns], *agreement.itertuples()])
+
+
 def print_ranking(results: "Results") -> None:
-    from fuzzsweep.pipeline.results.ranking import topsis
+    from fuzzsweep.pipeline.results.ranking import places, topsis
 
     measure = results.measure()
     if not results.has_truth:
-        print("\nWithout a truth there is no winner: indices mislead across methods. Their means:")
-        means = [results.overall(each.name) for each in results.manifest.metrics]
-        header = ["", *(each.name for each in results.manifest.metrics)]
-        print_columns([header, *([a, *(f"{m[a]:.4g}" for m in means)] for a in results.algorithms)])
-        print("Agreement between methods (NMI):")
-        agreement = results.agreement().map("{:.3f}".format)
-        print_columns([["", *agreement.columns], *agreement.itertuples()])
+        _print_indices(results)
     for table, caveat in results.comparable() if results.has_truth else ():
-        ranking = topsis(table.T, "none", cost=table.index if measure.lower_is_better else ())
-        means = results.overall(table=table)
-        print(
-            f"\nTOPSIS on {measure.name} over {len(table)} cases, no normalisation. {caveat}".strip(
-                " "
-            )
-        )
+        scores, means = topsis(measure.sign * table.T, "none"), results.overall(table=table)
+        extent = caveat or f"On {len(table):,} cases and noise levels."
+        print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
         lines = [
-            [i, a, f"{s:.4f}", f"{means[a]:.4f}"] for i, (a, s) in enumerate(ranking.items(), 1)
+            [place, name, f"{scores[name]:.4f}", f"{means[name]:.4f}"]
+            for place, name in zip(places(scores.to_numpy()), scores.index, strict=True)
         ]
         print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
     if results.selection:

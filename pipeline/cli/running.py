@@ -10,6 +10,7 @@ import typer
 
 from fuzzsweep.pipeline.cli.output import (
     AsJson,
+    Folder,
     print_json,
     print_problems,
     print_ranking,
@@ -52,7 +53,7 @@ def run(
     else:
         print(f"{results.manifest.name}: " + ", ".join(f"{n:,} {how}" for how, n in counts.items()))
         print_problems(results)
-        print(f"The report and the tables are in {results.folder}")
+        print(f"The report is {results.folder / 'report.html'}")
         print_ranking(results)
     raise typer.Exit(1 if counts["failed"] else 0)
 
@@ -86,7 +87,7 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
 
 
 def status(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    folder: Folder,
     as_json: AsJson = False,
 ) -> None:
     """Show a run's progress and failures, also while it is going."""

@@ -1,6 +1,5 @@
 """`segment`."""
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,23 +56,6 @@ def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:
         taken[identity(path)] = "would be written twice"
 
 
-def _save(file: Path, array: "NDArray[Any]") -> None:
-    import numpy as np
-    from PIL import Image
-
-    from fuzzsweep.pipeline.results.folder import replace_file
-
-    content = io.BytesIO()
-    if file.suffix.lower() == ".npy":
-        np.save(content, array)
-    elif (top := array.max()) < 2**16:
-        picture = Image.fromarray(array.astype(np.min_scalar_type(top), copy=False))
-        picture.save(content, "PNG", compress_level=1)
-    else:
-        raise ValueError(f"A PNG cannot hold labels up to {top}: write {file.stem}.npy instead.")
-    replace_file(file, content.getvalue())
-
-
 def _overlaid(image: "NDArray[Any]", labels: "NDArray[Any]") -> "NDArray[Any]":
     """The picture in grey, with a hue for each cluster."""
     import numpy as np
@@ -128,6 +110,7 @@ def segment(
     as_json: AsJson = False,
 ) -> None:
     """Segment pictures with one method, on all cores."""
+    from fuzzsweep.pipeline.results.array_files import save_array
     from fuzzsweep.pipeline.segment import Segmenter
 
     kinds = ((out, (".png", ".npy")), (overlay, (".png",)), (memberships, (".npy",)))
@@ -149,11 +132,11 @@ def segment(
         if memberships_file and degrees is None:
             raise ValueError(f"{algorithm} has no memberships to write.")
         if memberships_file and degrees is not None:
-            _save(memberships_file, degrees)
+            save_array(memberships_file, degrees)
         del degrees
-        _save(labels_file, labels)
+        save_array(labels_file, labels)
         if overlay_file:
-            _save(overlay_file, _overlaid(segmenter.image(image), labels))
+            save_array(overlay_file, _overlaid(segmenter.image(image), labels))
         if not as_json:
             print(f"{image} -> {labels_file}")
     if as_json:

@@ -4,11 +4,17 @@ from fuzzsweep.pipeline.report.document import decimal, in_words, sentences
 from fuzzsweep.pipeline.results.results import Results
 
 PARTIAL = "Partial: the run has not finished."
+_ORACLE = "Oracle parameters, chosen with the true labels."
 BEST_FIVE = "The best five trials are chosen with the true labels, which flatters every method."
 
 
 def is_oracle(results: Results) -> bool:
-    return results.selection.startswith("oracle")
+    return "oracle" in results.selections
+
+
+def brief_caution(results: Results) -> str:
+    """For what shows no scores to set honest ones beside."""
+    return sentences(PARTIAL if results.partial else "", _ORACLE if is_oracle(results) else "")
 
 
 def _honest_figures(results: Results, metric: str | None) -> str:
@@ -16,19 +22,13 @@ def _honest_figures(results: Results, metric: str | None) -> str:
     if optimism.empty:
         return "This run holds no honest figure to set beside them."
     figures = (
-        f"{decimal(row.honest)} instead of {decimal(row.oracle)} for {row.Index}"
+        f"{row.Index} {decimal(row.honest)} (oracle {decimal(row.oracle)})"
         for row in optimism.itertuples()
     )
-    return (
-        f"With honest parameters ({optimism.attrs['selection']}), "
-        f"the mean {results.measure(metric).name} is {in_words(figures, most=12)}."
-    )
+    how = " and ".join(results.honest.selections)
+    return f"Honest mean {results.measure(metric).name}, {how}: {in_words(figures, most=30)}."
 
 
 def caution(results: Results, metric: str | None = None) -> str:
-    partial = PARTIAL if results.partial else ""
-    if not is_oracle(results):
-        return partial
-    return sentences(
-        partial, f"Parameters are {results.selection}.", _honest_figures(results, metric)
-    )
+    honest = _honest_figures(results, metric) if is_oracle(results) else ""
+    return sentences(brief_caution(results), honest)

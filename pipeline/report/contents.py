@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-import pandas as pd
-
 from fuzzsweep.pipeline.report import rank_tables, score_tables, verdict
-from fuzzsweep.pipeline.report.cautions import caution
+from fuzzsweep.pipeline.report.cautions import brief_caution, caution, is_oracle
 from fuzzsweep.pipeline.report.document import Block, Plot, Section, sentences
 from fuzzsweep.pipeline.report.methods import clusters_from_truth, methods
 from fuzzsweep.pipeline.report.problems import problems
@@ -38,6 +36,16 @@ class Contents:
     def _main(self, measure: Measure) -> tuple[Standing | None, str]:
         return next(iter(self._standings(measure)), (None, ""))
 
+    def _honest_answer(self) -> str:
+        """An oracle can make a lead significant all by itself."""
+        results = self.results
+        if not is_oracle(results) or is_oracle(results.honest):
+            return ""
+        standing, _ = Contents(results.honest)._main(self._first)
+        if not standing or not standing.pairs:
+            return ""
+        return f"With honest parameters, {verdict.headline(standing, self._first)}."
+
     @cached_property
     def answer(self) -> verdict.Verdict:
         """With everything that should temper it."""
@@ -47,6 +55,7 @@ class Contents:
         troubled = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         doubts = [
             caution(results),
+            self._honest_answer(),
             caveat,
             *answer.doubts,
             f"Fits with problems: {troubled}." if troubled else "",
@@ -55,7 +64,7 @@ class Contents:
         return answer._replace(doubts=tuple(filter(None, doubts)))
 
     def _cautioned(self, blocks: Iterable[Block], caveat: str = "") -> Iterator[Block]:
-        text = sentences(caveat, caution(self.results))
+        text = sentences(caveat, brief_caution(self.results))
         return (replace(b, caution=text) if isinstance(b, Plot) else b for b in blocks)
 
     def rankings(self, measure: Measure) -> Iterator[Block]:
@@ -70,10 +79,11 @@ class Contents:
         if standing:
             yield from rank_tables.ranking_by_noise(self.results, measure, standing, caveat)
 
-    def _tests(self, measure: Measure) -> Iterator[Block]:
+    def _tests(self, measure: Measure, *plots: Block) -> Iterator[Block]:
         standing, caveat = self._main(measure)
         if standing and standing.pairs:
             yield verdict.friedman(self.results, standing)
+            yield from plots
             yield rank_tables.pairs(self.results, measure, standing, caveat)
         if self.results.has_truth:
             yield from rank_tables.against_reference(self.results, measure)
@@ -108,7 +118,7 @@ class Contents:
             plots["Ranking"].append(rank_figures.ranking(results, standing))
             plots["Significance"].append(rank_figures.critical_difference(standing))
             plots["Time"].append(rank_figures.against_time(results, standing.table))
-        table: pd.DataFrame = standing.table if standing else results.table().dropna()
+        table = standing.table if standing else results.table().dropna()
         plots["Noise"] += rank_figures.against_noise(results, table)
         return {title: list(self._cautioned(some, caveat)) for title, some in plots.items()}
 
@@ -122,7 +132,7 @@ class Contents:
             "Indices": self.without_truth(),
             "Ranking": [*plots["Ranking"], *self.rankings(first)],
             "Scores": score_tables.tables_of(results, first),
-            "Significance": [*self._tests(first), *plots["Significance"]],
+            "Significance": self._tests(first, *plots["Significance"]),
             "Noise": [*plots["Noise"], *self._by_noise(first)],
             "Other metrics": map(self._other_metric, self._others),
             "Gallery": self._cautioned(gallery(results)),

@@ -161,7 +161,7 @@ def _sheet(strips: Sequence[Strip]) -> Sheet:
                 _paint(axes, (left, y, width, height), strip, tile.colours)
                 if tile.score:
                     write(left + width / 2, y + height + 0.02, tile.score, va="top", size=6)
-            y += height + text + gap / 2
+            y += height + text + gap
         room = int((y - top) / 0.047)
         name = "\n".join(clipped(part, room) for part in strip.title.split("\n")[-2:])
         write(margin / 2, (top + y - text) / 2, name, va="center", rotation=90, size=6)

@@ -14,7 +14,7 @@ from fuzzsweep.pipeline.results.standing import RESAMPLES
 
 def _algorithm(record: AlgorithmRecord) -> str:
     if built_in := ALGORITHMS.get(record.name):
-        return f"{record.label} ({built_in.summary})"
+        return f"{record.label} ({built_in.summary}; {built_in.paper})"
     if record.name == "masks":
         return f"{record.label} (masks made elsewhere)"
     return record.label if record.label == record.name else f"{record.label} ({record.name})"
@@ -68,7 +68,7 @@ def _tuning(results: Results) -> str:
     return sentences(
         f"The search covered {in_words(searches, most=40)}.",
         f"Parameters are {results.selection}.",
-        folds if "held-out" in results.selection else "",
+        folds if "held-out" in results.selections else "",
     )
 
 

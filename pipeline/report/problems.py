@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fuzzsweep.pipeline.report.cautions import caution
+from fuzzsweep.pipeline.report.cautions import brief_caution
 from fuzzsweep.pipeline.report.document import Block, Cell, Column, Table, columns_named, whole
 from fuzzsweep.pipeline.report.score_tables import by_case
 from fuzzsweep.pipeline.results.fits import SCENE
@@ -24,8 +24,8 @@ def problems(results: Results) -> Iterator[Block]:
         yield "No fit failed, was skipped or collapsed."
         return
     yield (
-        "A failed or skipped trial leaves its cell of the tables empty. A collapsed fit, whose "
-        "clusters merged, is scored like any other."
+        "A failed or skipped trial leaves its cell of the tables empty. "
+        "A collapsed fit is scored like any other."
     )
     yield Table(
         "problems",
@@ -35,7 +35,7 @@ def problems(results: Results) -> Iterator[Block]:
             [Cell(status), Cell(algorithm), whole(count), _cause(cause)]
             for status, algorithm, cause, count in results.problem_counts.itertuples(index=False)
         ],
-        caution=caution(results),
+        caution=brief_caution(results),
     )
     failures_first = fits.sort_values("status", key=lambda s: s != "failed", kind="stable")
     details = ["status", "algorithm", "params"]
@@ -60,5 +60,5 @@ def problems(results: Results) -> Iterator[Block]:
         {},
         legend=(f"These are {len(listed):,} of {len(fits):,}. " if len(listed) < len(fits) else "")
         + "In Python, results.problems has every one, with its traceback.",
-        caution=caution(results),
+        caution=brief_caution(results),
     )

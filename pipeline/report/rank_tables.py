@@ -32,6 +32,7 @@ from fuzzsweep.pipeline.results.standing import RESAMPLES, Standing
 from fuzzsweep.sweeps.measures import Measure
 
 _MOST_LEVELS = 40
+_FEW_FOR_A_BOOTSTRAP = 15
 _RANKED = [
     Column("algorithm"),
     *(Column(name, group) for group in ("rank", "closeness") for name in ("value", "95% interval")),
@@ -77,10 +78,11 @@ def ranking(
         f"TOPSIS ranking on {measure.title}",
         [*_RANKED, *extras],
         [[*row, *more] for row, *more in zip(_ranked(standing), *extras.values(), strict=True)],
-        legend=(
-            f"Every case at every noise level is a criterion ({len(standing.table):,} in all), "
-            f"with equal weights and no normalisation. Intervals are from {RESAMPLES:,} bootstrap "
-            f"resamples of {counted(standing.n, unit_name(results))}."
+        legend=sentences(
+            f"Every case at every noise level is a criterion ({len(standing.table):,} in all),",
+            f"with equal weights and no normalisation. Intervals are from {RESAMPLES:,} bootstrap",
+            f"resamples of {counted(standing.n, unit_name(results))}.",
+            "With so few, they run too narrow." if 1 < standing.n < _FEW_FOR_A_BOOTSTRAP else "",
         ),
         caution=sentences(
             caveat, BEST_FIVE if is_best_five else "", caution(results, measure.name)
@@ -126,9 +128,9 @@ def _test_legend(results: Results, family: Sequence[Difference]) -> str:
     n = max(each.wins + each.ties + each.losses for each in family)
     return sentences(
         sample_size(results, n),
-        "Student's interval for the mean difference is not corrected. Wilcoxon's signed-rank test",
-        f"is two-sided, with Holm's correction for {counted(len(family), 'comparison')};",
-        f"* marks a corrected p below {ALPHA}.",
+        "The interval is Student's for the mean, and p is from Wilcoxon's two-sided signed-rank",
+        "test, so the two can disagree. A star marks a p that is below",
+        f"{ALPHA} after Holm's correction for {counted(len(family), 'comparison')}.",
         too_few(results, n, units_needed(len(family))),
     )
 
@@ -168,14 +170,11 @@ def against_reference(results: Results, measure: Measure) -> Iterator[Table]:
 
 def indices(results: Results) -> Table:
     """For a run without truth, in which nothing is marked as best."""
-    metrics = results.manifest.metrics
-    tables = [results.table(each.name).dropna(axis="columns", how="all") for each in metrics]
-    means = [table.dropna().mean().reindex(results.algorithms) for table in tables]
     return Table(
         "indices",
         "Mean of each index",
-        columns_named("algorithm", *(each.title for each in metrics)),
-        [[Cell(label), *(number(each[label]) for each in means)] for label in results.algorithms],
+        columns_named("algorithm", *(each.title for each in results.manifest.metrics)),
+        [[Cell(label), *map(number, row)] for label, *row in results.index_means().itertuples()],
         legend="On the cases that all have. An index favours the methods that optimise its like.",
         caution=caution(results),
     )

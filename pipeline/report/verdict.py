@@ -44,11 +44,11 @@ def p_is(p: float) -> str:
     return f"p = {probability(p)}".replace("= <", "<")
 
 
-def _headline(standing: Standing, measure: Measure) -> str:
+def headline(standing: Standing, measure: Measure) -> str:
     ranks = standing.ranking["rank"]
     first = list(ranks.index[ranks == 1])
     if len(ranks) == 1:
-        return f"Only {first[0]} has results to rank"
+        return f"{first[0]} has no rival to be ranked against"
     if len(first) > 1:
         return f"{in_words(first, most=4)} tie on {measure.title}"
     if standing.winner:
@@ -65,13 +65,13 @@ def _margin(results: Results, measure: Measure, standing: Standing) -> str:
     own = f"The {kind} score of {leader} is {decimal(means[leader])}"
     if not standing.pairs:
         return f"{own}."
-    pair = standing.pairs[0]
+    pair, beaten = standing.pairs[0], standing.beaten
     within = f"95% interval {interval(pair.low, pair.high, '+').text}, " if standing.n > 1 else ""
     return sentences(
         f"{own}, against {decimal(means[pair.second])} for {pair.second}, the next in the ranking.",
-        f"The mean difference per {unit_name(results)} is {decimal(pair.mean, '+')}",
-        f"({within}corrected {p_is(pair.corrected)}).",
-        f"It is significantly better than {in_words(standing.beaten)}." if standing.beaten else "",
+        f"The mean difference per {unit_name(results)} is {decimal(pair.mean, '+')} ({within}"
+        f"win/tie/loss {pair.wins}/{pair.ties}/{pair.losses}, corrected {p_is(pair.corrected)}).",
+        f"{leader} is significantly better than {in_words(beaten)}." if beaten else "",
         sample_size(results, standing.n),
         too_few(results, standing.n, standing.units_needed),
     )
@@ -105,9 +105,8 @@ def verdict(results: Results, measure: Measure, standing: Standing | None) -> Ve
         )
     if standing is None:
         return Verdict("There is nothing to rank", "No case has a score from every algorithm.")
-    headline = _headline(standing, measure)
     return Verdict(
-        f"So far: {headline}" if results.partial else headline,
+        ("So far, " if results.partial else "") + headline(standing, measure),
         _margin(results, measure, standing),
         tuple(_doubts(results, measure, standing)),
     )

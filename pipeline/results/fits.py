@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SCENE = ["dataset", "case", "noise", "level"]
 SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
+_MERGED = "its clusters merged"
 
 
 class Fits:
@@ -81,7 +82,9 @@ class Fits:
         fits = rows.frame(np.flatnonzero(rows.failed | rows.skipped | rows.collapsed))
         return fits.assign(
             status=fits["status"].mask(fits["collapsed"], "collapsed"),
-            cause=fits["note"].str.replace(r"(?s).*\n", "", regex=True).mask(fits["collapsed"], ""),
+            cause=fits["note"]
+            .str.replace(r"(?s).*\n", "", regex=True)
+            .mask(fits["collapsed"], _MERGED),
         )
 
     @property
@@ -107,6 +110,14 @@ class Fits:
         return self.rows.frame(rows[~self.rows.pending[rows]])
 
     @cached_property
+    def selections(self) -> list[Selection]:
+        """The kinds of selection that chose anything."""
+        searched = {study.algorithm for study in self.manifest.studies}
+        contests = [study.contest for study in self.manifest.studies]
+        contests += self.contests if self.rows.tuned - searched else []
+        return sorted({each.selection for each in contests})
+
+    @property
     def selection(self) -> str:
         """How parameters were chosen, in words; empty if there was no choice."""
         texts = {
@@ -114,10 +125,7 @@ class Fits:
             "held-out": "held-out: chosen on other cases",
             "label-free": f"label-free: chosen by {self.manifest.index.name}",
         }
-        searched = {study.algorithm for study in self.manifest.studies}
-        contests = [study.contest for study in self.manifest.studies]
-        contests += self.contests if self.rows.tuned - searched else []
-        return "; ".join(t for how, t in texts.items() if any(c.selection == how for c in contests))
+        return "; ".join(text for how, text in texts.items() if how in self.selections)
 
     @cached_property
     def scenes(self) -> pd.MultiIndex:

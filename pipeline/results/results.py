@@ -49,7 +49,8 @@ class Results(Fits):
             values = pd.DataFrame(-measure.sign * np.sort(-measure.sign * values, axis=1)[:, :5])
         elif statistic not in ("mean", "std"):
             raise ValueError(unknown("statistic", statistic, ["mean", "std", "best-five"]))
-        cells = values.std(axis="columns") if statistic == "std" else values.mean(axis="columns")
+        with np.errstate(invalid="ignore"):  # an index can be infinite, and then has no spread
+            cells = values.std(axis=1) if statistic == "std" else values.mean(axis=1)
         return self._by_cell(cells.mask(self.rows.failed[rows].any(axis=1)), float)
 
     def is_pooled(self, metric: str) -> bool:
@@ -67,14 +68,24 @@ class Results(Fits):
             table.mul(weights, axis="index").sum() / table.notna().mul(weights, axis="index").sum()
         )
 
-    def comparable(self, metric: str | None = None) -> list[Comparable]:
-        """The parts of `table` that can be ranked, without ablations."""
+    def index_means(self) -> pd.DataFrame:
+        """Each algorithm's mean of each metric, over the cases that all have."""
+        tables = {m.name: self.table(m.name) for m in self.manifest.metrics}
+        means = {n: t.dropna(axis="columns", how="all").dropna().mean() for n, t in tables.items()}
+        return pd.DataFrame(means).reindex(self.algorithms)
+
+    def contest_table(self, metric: str | None = None) -> pd.DataFrame:
+        """`table` without the ablations, if it may be ranked."""
         measure = self.measure(metric)
         if not self.has_truth and measure is not SECONDS:
             raise ValueError(
                 "This run has no truth, so it names no winner: indices mislead across methods."
             )
-        return comparable(self.table(metric).iloc[:, self.contending])
+        return self.table(metric).iloc[:, self.contending]
+
+    def comparable(self, metric: str | None = None) -> list[Comparable]:
+        """The parts of `contest_table` that can be ranked fairly."""
+        return comparable(self.contest_table(metric))
 
     def rank(self, metric: str | None = None, normalize: str = "none") -> pd.Series:
         """TOPSIS closeness with the cases as criteria, best first.
@@ -89,8 +100,7 @@ class Results(Fits):
         table, caveat = parts[0]
         if caveat:
             warnings.warn(caveat, stacklevel=2)
-        cost = table.index if self.measure(metric).lower_is_better else ()
-        ranking = topsis(table.T, normalize, cost=cost)
+        ranking = topsis(self.measure(metric).sign * table.T, normalize)
         ranking.attrs = {"selection": self.selection, "caveat": caveat}
         return ranking
 

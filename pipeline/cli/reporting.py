@@ -1,0 +1,172 @@
+"""`report`, `rank` and `export`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fuzzsweep.pipeline.cli.output import AsJson, Folder, print_columns, print_json
+
+if TYPE_CHECKING:
+    from fuzzsweep.pipeline.results.criteria import Criteria, Ranked
+
+_MOST_NAMES = 12
+
+
+def _names(help: str) -> Any:
+    return typer.Option(metavar="NAME,...", help=help, show_default=False)
+
+
+def _split(options: list[str] | None) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",")]
+
+
+def report(folder: Folder, as_json: AsJson = False) -> None:
+    """Write a run's report.html, tables and figures, also while it is going. Never fits."""
+    from fuzzsweep.pipeline.report.results import load
+
+    results = load(folder)
+    page = results.report()
+    if as_json:
+        print_json({"report": str(page), "partial": results.partial})
+    else:
+        print(f"Wrote {page}{', which is partial' if results.partial else ''}.")
+        print("Its tables and figures are in the folders beside it.")
+
+
+def export(
+    folder: Folder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to.  [default: DIR/export]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a run's noisy inputs and selected label maps as image files."""
+    from fuzzsweep.pipeline.report.export import PATTERN, export
+    from fuzzsweep.pipeline.results.results import Results
+
+    out = (out or folder / "export").expanduser().absolute()
+    done = export(Results(folder), out)
+    if as_json:
+        print_json(done._asdict() | {"folder": str(out)})
+        return
+    print(f"Wrote {done.inputs:,} inputs and {done.labels:,} label maps to {out}")
+    if done.missing:
+        print(f"{done.missing:,} maps were not kept: `run` the sweep with `label_maps: selected`.")
+    print(f'To enter a method that you run on the inputs: {{masks: "FOLDER/{PATTERN}.png"}}')
+
+
+def _weights(items: list[str]) -> dict[str, float] | list[float]:
+    pairs = [item.rpartition("=") for item in items]
+    try:
+        values = [float(value) for _, _, value in pairs]
+    except ValueError:
+        values = []
+    names = [name.strip() for name, _, _ in pairs]
+    if len(values) < len(items) or any(names) != all(names or [""]):
+        raise ValueError(f"--weights takes 2,1,1 or nmi=2,seconds=0.5, not {','.join(items)!r}.")
+    return dict(zip(names, values, strict=True)) if any(names) else values
+
+
+def _of_run(folder: Path, metrics: list[str]) -> "Criteria":
+    from fuzzsweep.pipeline.report.cautions import caution
+    from fuzzsweep.pipeline.results.criteria import criteria_of
+    from fuzzsweep.pipeline.results.results import Results
+
+    results = Results(folder)
+    criteria = criteria_of(results, metrics)
+    return replace(criteria, remarks=tuple(filter(None, [caution(results, *metrics[:1])])))
+
+
+def _of_table(
+    file: Path, metrics: list[str], by: str | None, transpose: bool, **format: Any
+) -> "Criteria":
+    from fuzzsweep.datasets.frames import read_frame
+    from fuzzsweep.pipeline.results.foreign import criteria_in
+
+    frame = read_frame(file, header=True, **format)
+    try:
+        criteria = criteria_in(frame, by, transpose=transpose)
+        return criteria.only(metrics) if metrics else criteria
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from error
+
+
+def _as_record(ranked: "Ranked") -> dict[str, Any]:
+    ranking = [{"name": name, "score": score} for name, score in ranked.scores.items()]
+    return {"ranking": ranking, "criteria": len(ranked.table), "caveat": ranked.caveat}
+
+
+def _print_rankings(criteria: "Criteria", rankings: list["Ranked"], weights: list[str]) -> None:
+    from fuzzsweep.pipeline.report.document import in_words
+    from fuzzsweep.pipeline.results.ranking import places
+
+    names = criteria.table.index.get_level_values(0).unique()
+    print(f"TOPSIS on {in_words(names, _MOST_NAMES)}")
+    print(f"Normalisation: {criteria.normalize}. Weights: {', '.join(weights) or 'equal'}.")
+    print(f"Lower is better for: {', '.join(criteria.costs) or 'none'}.", *criteria.remarks)
+    for scores, table, caveat in rankings:
+        print("\n" + (caveat or f"Criteria: {len(table):,}."))
+        lines = zip(
+            places(scores.to_numpy()), scores.index, scores.map("{:.4f}".format), strict=True
+        )
+        print_columns([["", "name", "closeness"], *lines])
+
+
+def rank(
+    source: Annotated[
+        Path, typer.Argument(metavar="DIR_OR_TABLE", help="A run, or a CSV or Excel table.")
+    ],
+    metric: Annotated[
+        list[str] | None, _names("What to rank on.  [default: a run's first; all of a table]")
+    ] = None,
+    normalize: Annotated[
+        str | None,
+        typer.Option(
+            metavar="none|vector|minmax", help="[default: none for one metric of a run, or vector]"
+        ),
+    ] = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(metavar="W,...", help="In order, or as NAME=W with the rest at 1."),
+    ] = None,
+    cost: Annotated[list[str] | None, _names("Lower is better, as for time and VoI.")] = None,
+    benefit: Annotated[list[str] | None, _names("Higher is better, whatever the name.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's column of alternatives.")
+    ] = None,
+    transpose: Annotated[
+        bool, typer.Option("--transpose", help="A table's alternatives are its columns.")
+    ] = False,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar=".|,", help="If it is in doubt.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of an unusual CSV.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank a run's algorithms, or the rows of any table, by TOPSIS."""
+    metrics, format = _split(metric), {"sheet": sheet, "decimal": decimal, "encoding": encoding}
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal takes a point or a comma, not {decimal!r}.")
+    if not source.is_dir():
+        criteria = _of_table(source, metrics, by, transpose, **format)
+    elif by or transpose or any(format.values()):
+        raise ValueError("--by, --transpose, --sheet, --decimal and --encoding are for tables.")
+    else:
+        criteria = _of_run(source, metrics)
+    criteria.named(_split(benefit))  # refuses an unknown one
+    costs = dict.fromkeys([*criteria.costs, *_split(cost)])
+    criteria = replace(
+        criteria,
+        costs=tuple(name for name in costs if name not in _split(benefit)),
+        normalize=normalize or criteria.normalize,
+        weights=_weights(_split(weights)),
+    )
+    if not (rankings := criteria.rankings()):
+        raise ValueError(f"{source} has nothing to rank: no criterion has a value for everyone.")
+    if not as_json:
+        _print_rankings(criteria, rankings, _split(weights))
+        return
+    first, *rest = map(_as_record, rankings)
+    used = {"normalize": criteria.normalize, "weights": criteria.weights, "cost": criteria.costs}
+    print_json(first | used | {"remarks": criteria.remarks, "complete": next(iter(rest), None)})

@@ -1,0 +1,77 @@
+"""Writes a run's inputs and selected label maps as files, laid out as `masks:` reads them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.datasets.case import Case
+from fuzzsweep.datasets.noise import is_eight_bit
+from fuzzsweep.datasets.store import Unreadable
+from fuzzsweep.pipeline.results.array_files import save_array
+from fuzzsweep.pipeline.results.results import Results
+
+PATTERN = "{dataset}/{case}_{noise}_{level}"
+
+
+class Exported(NamedTuple):
+    inputs: int
+    labels: int
+    missing: int  # label maps of finished fits that the run has not kept
+
+
+def _within(path: str) -> str:
+    """Percent-encode what a file system refuses, or what would lead out of the folder."""
+    parts = (
+        re.sub(r'[\\:*?"<>|\x00-\x1f]|^\.(?=\.?$)', lambda found: f"%{ord(found[0]):02X}", part)
+        for part in path.split("/")
+    )
+    return "/".join(filter(None, parts))
+
+
+def _check_distinct(paths: Sequence[str]) -> None:
+    seen = set()
+    for path in paths:
+        if path.casefold() in seen:
+            raise ValueError(f"Two names of this run would both be exported as {path}: change one.")
+        seen.add(path.casefold())
+
+
+def _exact(case: Case) -> tuple[str, NDArray[Any]]:
+    if case.form != "image":
+        return "npy", case.data
+    if case.data.shape[2:] in ((), (3,)) and is_eight_bit(case.data):
+        return "png", np.rint(case.data * 255).astype(np.uint8)
+    return "tif", case.data
+
+
+def export(results: Results, out: Path) -> Exported:
+    """Into `out/inputs` and `out/labels/ALGORITHM`; the labels are those of the median trial."""
+    if out.is_file():
+        raise ValueError(f"{out} is a file. The export needs a folder: choose another with --out.")
+    stems = [
+        _within(PATTERN.format(dataset=dataset, case=case, noise=noise, level=f"{level:g}"))
+        for dataset, case, noise, level in results.scenes
+    ]
+    folders = [_within(label.replace("/", "%2F")) for label in results.algorithms]
+    for paths in (stems, folders):
+        _check_distinct(paths)
+    shown, written = results.shown_rows, 0
+    for scene, stem in enumerate(stems):
+        try:
+            suffix, data = _exact(results.prepared(scene).case)
+        except Unreadable as error:
+            raise ValueError(
+                f"The case {stem} is not in the run's store. Finish or repeat `fuzzsweep run`."
+            ) from error
+        save_array(out / "inputs" / f"{stem}.{suffix}", data)
+        for algorithm, folder in enumerate(folders):
+            row = shown.get((scene, algorithm))
+            if row is not None and (labels := results.label_map(row)) is not None:
+                suffix = "png" if labels.ndim == 2 and labels.max() < 2**16 else "npy"
+                save_array(out / "labels" / folder / f"{stem}.{suffix}", labels)
+                written += 1
+    return Exported(len(stems), written, len(shown) - written)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from reporting import entry, first_column, pictures, tables
+from sweeping import command, run_here
+
+from fuzzsweep.datasets.images import read_image
+from fuzzsweep.pipeline.report.export import PATTERN, export
+
+NOISE = ["none", {"kind": "gaussian", "std": [0.05, 0.2]}]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "suffix"),
+    [
+        ((9, 8), np.uint8, "png"),
+        ((9, 8, 3), np.uint8, "png"),
+        ((9, 8, 5), np.uint8, "tif"),
+        ((9, 3), np.float32, "tif"),
+        ((9, 8, 3), np.float32, "tif"),
+    ],
+)
+def test_exported_inputs_are_exact(shape, dtype, suffix, tmp_path):
+    image = np.random.default_rng(0).random(shape) * (255 if dtype is np.uint8 else 1)
+    dataset = {"name": "d", "kind": "images", "images": {"c": image.astype(dtype)}, "clusters": 2}
+    sweep = {"datasets": [dataset], "noise": NOISE[1:], "algorithms": [{"name": first_column}]}
+    results = run_here(sweep, tmp_path / "run")
+    assert export(results, tmp_path / "out") == (2, 2, 0)
+    found = read_image(tmp_path / f"out/inputs/d/c_gaussian_0.2.{suffix}")
+    np.testing.assert_array_equal(found, results.prepared(1).case.data)
+
+
+def test_exported_labels_come_back_as_masks_with_the_same_scores(tmp_path):
+    sweep = {"datasets": [pictures(2)], "noise": NOISE, "algorithms": [entry("../a")]}
+    run_here(sweep, tmp_path / "run")
+    done = command("export", "run", cwd=tmp_path)
+    assert "6 inputs and 6 label maps" in done.stdout
+    sweep["algorithms"].append({"masks": f"{tmp_path}/run/export/labels/..%2Fa/{PATTERN}.png"})
+    table = run_here(sweep, tmp_path / "run").table()
+    np.testing.assert_allclose(table["masks"], table["../a"], equal_nan=False)
+
+
+def test_tables_are_exported_as_arrays_and_names_stay_within_the_folder(tmp_path):
+    dataset = tables(tmp_path)[0] | {"name": ".."}
+    sweep = {"datasets": [dataset], "algorithms": [{"name": first_column, "label": ".."}]}
+    results = run_here(sweep, tmp_path / "run")
+    export(results, tmp_path / "out")
+    (file,) = (tmp_path / "out/labels/%2E./%2E.").glob("*.npy")
+    np.testing.assert_array_equal(np.load(file), results.labels(".."))
+
+
+def test_names_that_would_share_a_file_are_refused(tmp_path):
+    sweep = {"datasets": [pictures(1)], "algorithms": [entry("a"), entry("A")]}
+    with pytest.raises(ValueError, match="both be exported as A"):
+        export(run_here(sweep, tmp_path / "run"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,296 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reporting import HOSTILE, broken, entry, first_column, full_run, fussy, pictures, tables
+from scipy import stats
+from sweeping import command, run_here
+
+import fuzzsweep
+from fuzzsweep.pipeline.report.contents import Contents
+from fuzzsweep.pipeline.report.document import Cell, Column, Table
+from fuzzsweep.pipeline.report.gallery import matched
+from fuzzsweep.pipeline.report.latex import as_latex
+from fuzzsweep.pipeline.report.methods import methods
+from fuzzsweep.pipeline.report.write import write_report
+from fuzzsweep.pipeline.results.baselines import baseline_scores
+
+SMALL = {"metrics": ["nmi"], "datasets": [pictures(2)], "algorithms": [entry("a")]}
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return full_run(tmp_path_factory.mktemp("report"))
+
+
+def read(results, name):
+    return pd.read_csv(results.folder / "tables" / f"{name}.csv", dtype=str, keep_default_na=False)
+
+
+def page_of(results):
+    return (results.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_every_table_and_figure_is_there_in_each_format(results):
+    per_metric = "ranking ranking-by-noise pairs reference ablations best-five".split()  # noqa: SIM905
+    stems = {f"{metric}-{name}" for metric in ("dice", "voi") for name in per_metric}
+    stems |= {
+        "dice",
+        "voi",
+        "dice-published",
+        "dice-per-class",
+        "parameters",
+        "optimism",
+        "seconds",
+    }
+    expected = {f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "md", "tex")}
+    assert {f.name for f in results.folder.glob("tables/*")} == expected | {"all-scores.csv"}
+    figures = {"ranking", "critical-difference", "noise", "gallery", "grids", "searches", "time"}
+    expected = {f"{name}.{suffix}" for name in figures for suffix in ("pdf", "png")}
+    assert {f.name for f in results.folder.glob("figures/*")} == expected
+    assert set(results.figures()) == figures
+
+
+def test_the_page_leads_with_the_answer(results):
+    assert "<h1>ours wins on Dice coefficient, significantly</h1>" in page_of(results)
+    assert "n = 10 cases" in page_of(results)  # and not 20 scenes or 120 fits
+    assert "In every case, the number of clusters was taken from the truth." in page_of(results)
+    assert "ours wins on Dice" in results._repr_html_()
+    assert "<script>" not in results._repr_html_()
+
+
+def test_cells_follow_from_the_selected_fits(results):
+    fits = results.selected.query("algorithm == 'ours' and case == 'p1' and noise == 'none'").dice
+    top = fits.nlargest(5).mean()
+    assert read(results, "dice")["ours"][2] == f"{fits.mean():.4f} ± {fits.std():.4f}"
+    five = read(results, "dice-best-five").loc[2]
+    assert [five["ours best five"], five["ours mean"]] == [f"{top:.4f}", f"{fits.mean():.4f}"]
+    assert "best five trials are chosen with the true labels" in five["note"]
+    beside = read(results, "dice-published")[["ours published", "ours ours", "ours difference"]]
+    assert beside.loc[2].tolist() == ["0.7500", f"{top:.4f}", f"{top - 0.75:+.4f}"]
+    assert beside.iloc[0, ::2].tolist() == ["–", "–"]
+    classes = read(results, "dice-per-class").query("case == 'p1' and noise == 'none'")
+    assert classes["ours"].astype(float).mean() == pytest.approx(fits.mean(), abs=1e-4)
+    unrounded = read(results, "all-scores").set_index(["algorithm", "case", "noise", "metric"])
+    assert float(unrounded["mean"]["ours", "p1", "none", "dice"]) == pytest.approx(fits.mean())
+
+
+def test_the_reference_is_tested_on_case_means_and_ablations_are_apart(results):
+    means = results.selected.pivot_table("voi", "case", "algorithm")
+    row = read(results, "voi-reference").loc[0]
+    assert row["rival"] == HOSTILE[0]
+    assert row["difference"] == f"{(means['ours'] - means[HOSTILE[0]]).mean():+.4f}"
+    assert row["corrected p"] == f"{3 * stats.wilcoxon(means['ours'], means[HOSTILE[0]])[1]:.4f}"
+    assert row["win"] == "10"
+    assert (
+        f"{row['corrected p']}$^{{*}}$" in (results.folder / "tables/voi-reference.tex").read_text()
+    )
+    assert read(results, "voi-ablations")["ablation"].tolist() == [HOSTILE[3]]
+    assert len(ranked := set(read(results, "voi-ranking")["algorithm"])) == 4
+    assert not ranked & {HOSTILE[3], "one cluster"}
+
+
+def test_every_oracle_table_says_so_with_the_honest_figure(results):
+    honest = f"{results.reselected('held-out').table('dice')['ours'].mean():.4f}"
+    for file in results.folder.glob("tables/*"):
+        text = file.read_text(encoding="utf-8")
+        assert "Oracle parameters" in text, file.name
+        assert honest in text or file.name.startswith(("voi", "seconds")), file.name
+    assert read(results, "dice").set_index("case")["ours"]["Mean, honest"] == honest
+
+
+def test_baselines_are_the_scores_of_one_cluster_and_of_tiles(results):
+    truth = results.prepared(0).case.truths[0].codes
+    rows, columns = np.indices(truth.shape)
+    tiles = rows * 3 // truth.shape[0] * 3 + columns * 3 // truth.shape[1]
+    expected = [fuzzsweep.score(guess, truth, "voi")["voi"] for guess in (0 * tiles, tiles)]
+    np.testing.assert_allclose(results.baselines("voi").iloc[0], expected)
+    assert read(results, "voi")["3 × 3 tiles"][0] == f"{expected[1]:.4f}"
+    ignoring = baseline_scores(np.array([[0, 0, 0, 1, -1, -1]]), ["ca"])
+    np.testing.assert_array_equal(ignoring, [[0.75, np.nan]])
+
+
+def test_a_label_map_is_the_median_trial(results):
+    labels = results.labels("ours", "p1", "none")
+    fits = results.selected.query("algorithm == 'ours' and case == 'p1' and noise == 'none'").dice
+    truth = results.prepared(2).case.truths[0].codes
+    assert fuzzsweep.score(labels, truth, "dice")["dice"] == pytest.approx(sorted(fits)[2])
+    with pytest.raises(ValueError, match="2 cases match: give noise and level"):
+        results.labels("ours", "p1")
+
+
+@given(st.permutations(range(5)))
+def test_gallery_colours_follow_the_truth(order):
+    truth = np.array([0, 0, 1, 1, 1, 2, 2, -1, 3, 3, 3])
+    labels = np.array(order)[[0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]]
+    assert matched(labels, truth).tolist() == [0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]
+
+
+def test_no_csv_cell_is_a_formula(results):
+    for file in results.folder.glob("tables/*.csv"):
+        cells = pd.read_csv(file, header=None, dtype=str).stack()
+        assert not cells.str.startswith("=").any(), file.name
+    assert "'=1+1" in read(results, "dice").columns
+
+
+@needs("chromium")
+def test_the_page_is_offline_quiet_sortable_and_fits_a_phone(results):
+    from playwright.sync_api import sync_playwright
+
+    events, address = [], (results.folder / "report.html").as_uri()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 375, "height": 700}, offline=True)
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(event))
+        page.on("request", lambda sent: sent.url.startswith("data:") or events.append(sent.url))
+        page.goto(address)
+        table = page.locator("#scores table").first
+        assert set(HOSTILE) < set(table.locator("th").all_inner_texts())
+        for descending in (False, True):
+            table.get_by_role("button", name="ours").click()
+            cells = table.locator("tbody td:nth-child(4)").all_inner_texts()
+            means = [float(cell.split()[0]) for cell in cells]
+            assert len(means) == 20
+            assert means == sorted(means, reverse=descending)
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert page.evaluate("[...document.images].filter(each => each.naturalWidth).length") == 7
+        links = page.evaluate(
+            "[...document.querySelectorAll('.files a')].map(a => a.getAttribute('href'))"
+        )
+    assert events == [address]
+    assert all((results.folder / link).is_file() for link in links)
+
+
+@needs("pdflatex")
+@needs("pdftotext")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_latex_compiles_and_names_stay_text(results, tmp_path, packages):
+    every = "".join(map(chr, range(1, 0x500)))
+    rows = [[Cell(every[i : i + 8])] for i in range(0, len(every), 8)]
+    parts = [as_latex(Table("t", every[:200], [Column("*")], rows), "t")]
+    parts += [file.read_text(encoding="utf-8") for file in results.folder.glob("tables/*.tex")]
+    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    body = "\\clearpage\n".join(parts)
+    (tmp_path / "all.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
+    line = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1000:]
+    text = subprocess.check_output(["pdftotext", "all.pdf", "-"], cwd=tmp_path, text=True)
+    assert all(name in text for name in (HOSTILE[0], "=1+1", "b & 50% $x"))
+
+
+def test_the_best_is_bold_whichever_way_is_better(results):
+    for metric in ("dice", "voi"):
+        best = read(results, metric)["ours"][0]
+        assert f"**{best}**" in (results.folder / f"tables/{metric}.md").read_text(encoding="utf-8")
+        bold = rf"\textbf{{{best}}}".replace("±", r"$\pm$")
+        assert bold in (results.folder / f"tables/{metric}.tex").read_text(encoding="utf-8")
+
+
+def test_with_nothing_new_nothing_is_drawn_or_imported(results):
+    code = (
+        "import sys, fuzzsweep; from fuzzsweep.pipeline.report.write import write_report;"
+        "write_report(fuzzsweep.load('.'));"
+        "print({'matplotlib', 'jinja2', 'zarr'} & {*sys.modules})"
+    )
+    before = (results.folder / "report.html").stat().st_mtime_ns
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=results.folder, text=True)
+    assert output == "set()\n"
+    assert (results.folder / "report.html").stat().st_mtime_ns == before
+
+
+def test_stale_files_go_and_the_users_stay(tmp_path):
+    run_here(SMALL | {"metrics": ["nmi", "ri"]}, tmp_path, report=True)
+    for name in ("mine.csv", "ri.tex"):
+        (tmp_path / "tables" / name).write_text("mine")
+    results = run_here(SMALL, tmp_path, report=True)
+    assert {f.name for f in tmp_path.glob("tables/[mr]i*")} == {"mine.csv", "ri.tex"}
+    (tmp_path / "tables/nmi.md").unlink()
+    write_report(results)
+    assert (tmp_path / "tables/nmi.md").exists()
+
+
+def test_a_failure_is_listed_and_never_averaged_away(tmp_path):
+    algorithms = [entry("a"), {"name": fussy, "label": "fussy"}]
+    sweep = SMALL | {"datasets": [pictures(3)], "algorithms": algorithms, "label_maps": "none"}
+    results = run_here(sweep, tmp_path, report=True)
+    assert "On the 2 of 3 cases that all have. Incomplete: fussy." in page_of(results)
+    assert "too few for significance" in page_of(results)
+    assert "no label maps" in page_of(results)
+    assert read(results, "nmi-ranking-complete")["algorithm"].tolist() == ["a"]
+    means = read(results, "nmi").set_index("case")
+    assert means["fussy"]["Mean"] == "–"
+    assert means["a"]["Mean, 2 in common"] == f"{results.table()['a'][1:].mean():.4f}"
+    listed = read(results, "problem-fits")[["case", "status", "cause"]].to_numpy().tolist()
+    assert listed == [["p0", "failed", "RuntimeError: <b>too narrow</b>"]]
+
+
+def test_a_run_without_truth_names_no_winner(tmp_path):
+    algorithms = [entry("a", grid={"cut": [0.4, 0.5]}), entry("b")]
+    sweep = {"datasets": [pictures(1, truth=False)], "algorithms": algorithms}
+    results = run_here(sweep, tmp_path, report=True)
+    assert "<h1>Without a truth, there is no winner</h1>" in page_of(results)
+    assert "<b>0." not in page_of(results)
+    assert not list(tmp_path.glob("*/*ranking*"))
+    assert read(results, "agreement")["b"][0] == f"{results.agreement()['b']['a']:.4f}"
+
+
+def test_tables_get_scatter_plots_and_a_metric_may_have_any_name(tmp_path):
+    def odd(labels, truth):
+        return np.inf if labels[0] else -1e30
+
+    metrics = ["ca", {"name": odd, "label": "../Seconds"}, {"name": odd, "label": "Parameters"}]
+    algorithms = [{"name": first_column, "label": "x"}, entry("needs an image")]
+    sweep = {
+        "trials": 2,
+        "metrics": metrics,
+        "datasets": tables(tmp_path),
+        "algorithms": algorithms,
+    }
+    results = run_here(sweep, tmp_path / "run", report=True)
+    assert {f.stem for f in results.folder.glob("figures/*")} == {"scatter"}
+    assert (results.folder / "tables/_seconds.csv").exists()
+    assert "Left out, with no result: needs an image." in page_of(results)
+
+
+def test_a_run_in_which_everything_failed_has_a_report(tmp_path):
+    algorithms = [{"name": broken}, entry("b", grid={"cut": ["x", "y"]})]
+    results = run_here(
+        SMALL | {"algorithms": algorithms, "select": "oracle"}, tmp_path, report=True
+    )
+    assert "<h1>There are no results</h1>" in page_of(results)
+
+
+def test_methods_cite_the_built_in_algorithms(results):
+    record = results.manifest.algorithms[0].model_copy(update={"name": "fcm"})
+    other = fuzzsweep.load(results.folder)
+    other.manifest.algorithms[0] = record
+    text = " ".join(methods(other))
+    assert "ours (Fuzzy c-means; Bezdek 1981)" in text
+    assert all(part in text for part in ("the seed 0", "a grid of 4", f"numpy {np.__version__}"))
+
+
+def test_identical_algorithms_tie(tmp_path):
+    results = run_here(SMALL | {"algorithms": [entry("a"), entry("b")]}, tmp_path)
+    assert Contents(results).answer.headline == "a and b tie on NMI"
+
+
+def test_a_partial_run_without_its_store_is_reported_as_partial(results, tmp_path):
+    run = shutil.copytree(results.folder, tmp_path / "run", ignore=shutil.ignore_patterns("cases*"))
+    (journal,) = run.glob("journal/*")
+    journal.write_bytes(journal.read_bytes()[: journal.stat().st_size // 3])
+    done = command("report", run, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "store of cases cannot be read" in (run / "report.html").read_text(encoding="utf-8")
+    assert not (run / "figures/gallery.png").exists()
+    assert all("Partial" in file.read_text(encoding="utf-8") for file in run.glob("tables/*"))
