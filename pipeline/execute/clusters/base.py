@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
@@ -90,6 +91,12 @@ class SchedulerOptions(Settings):
     def arguments(self) -> dict[str, Any]:
         usual = {"protocol": "tls", "dashboard_address": UNLISTED}
         return usual | given(self) | {"dashboard": self.dashboard_address is not None}
+
+
+def worker_host(scheduler: str, interface: str | None) -> dict[str, str]:
+    """Left alone, a Dask worker listens on every interface, even for a scheduler on loopback."""
+    host = urlsplit(scheduler).hostname or ""
+    return {"host": LOOPBACK} if re.fullmatch(r"127\.[\d.]+", host) and not interface else {}
 
 
 def given(settings: Settings, *without: str) -> dict[str, Any]:

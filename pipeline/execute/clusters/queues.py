@@ -24,6 +24,7 @@ from fuzzsweep.pipeline.execute.clusters.base import (
     connect,
     given,
     quietly,
+    worker_host,
 )
 from fuzzsweep.pipeline.execute.clusters.jobs import Janitor, Jobs
 
@@ -95,7 +96,8 @@ class Queue(Cluster):
             files[name] = str(file)
         options = given(self, *_OURS, "shared_temp_directory")
         options.setdefault("log_directory", str(folder))
-        options["worker_extra_args"] += ["--no-dashboard", "--dashboard-address", UNLISTED]
+        ours = [f"--{key}={each}" for key, each in worker_host(scheduler, self.interface).items()]
+        options["worker_extra_args"] += [*ours, "--no-dashboard", "--dashboard-address", UNLISTED]
         options |= {"protocol": "tls://", "security": Security(**files)}
         return lambda name: self._job_class(scheduler, name=name, **options)
 

@@ -30,6 +30,7 @@ from fuzzsweep.pipeline.execute.clusters.base import (
     connect,
     given,
     quietly,
+    worker_host,
 )
 
 Value = TypeVar("Value")
@@ -174,9 +175,11 @@ class SSH(Cluster):
         if set(self.hosts) <= {"localhost", LOOPBACK} and "interface" not in options:
             options.setdefault("host", LOOPBACK)
         address = await logins[0].start(self, {"options": options, "keys": keys("scheduler")})
+        contact = self.scheduler_options.contact_address or address
+        options = worker_host(contact, self.worker_options.interface) | given(self.worker_options)
         order = {
-            "scheduler": self.scheduler_options.contact_address or address,
-            "options": given(self.worker_options) | {"dashboard_address": UNLISTED},
+            "scheduler": contact,
+            "options": options | {"dashboard_address": UNLISTED},
             "keys": keys("worker"),
         }
         await asyncio.gather(*(each.start(self, order) for each in logins[1:]))

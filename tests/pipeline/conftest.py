@@ -1,0 +1,1 @@
+from servers import experiment  # noqa: F401

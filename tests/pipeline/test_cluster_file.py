@@ -1,0 +1,139 @@
+"""cluster.yaml, the job scripts that it leads to, and the default cluster."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from servers import SECRET, assert_loopback_only, family, linux, listening
+from sweeping import start, write
+
+from fuzzsweep.pipeline.execute.clusters import cluster_from
+from fuzzsweep.pipeline.execute.clusters.jobs import jobs_wanted
+
+ROOT = Path(__file__).parents[2] / "cluster.yaml"
+QUEUE = "type: slurm\ncores: 4\nmemory: 8GB\n"
+
+
+@pytest.fixture
+def examples(tmp_path):
+    """The commented blocks of the project's file, by type."""
+    for package in ("asyncssh", "dask_jobqueue", "s3fs"):
+        pytest.importorskip(package)
+    for name in ("ca.pem", "client.pem", "client.key"):
+        (tmp_path / name).touch()
+    blocks = [re.sub(r"(?m)^# ", "", "#" + each) for each in ROOT.read_text().split("\n##")[1:]]
+    blocks = [each.partition("\n")[2] for each in blocks]
+    found = [cluster_from(write(tmp_path / "cluster.yaml", each)) for each in blocks]
+    return {each.type: each for each in found}
+
+
+def test_the_projects_file_is_the_default_and_its_examples_are_valid(examples):
+    assert cluster_from(ROOT) == cluster_from(None)
+    assert list(examples) == ["address", "ssh", "slurm", "pbs", "sge", "lsf"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("type: slrum", r"line 1 .*Did you mean 'slurm'"),
+        ("type: local\nworker: 2", r"line 2 .*Did you mean 'workers'"),
+        (QUEUE + "wall_time: 5", r"line 4 .*Did you mean 'walltime'"),
+        (QUEUE + "scheduler_options:\n  prot: 1", r"line 5 .*Did you mean 'port'"),
+        (QUEUE + "scheduler_options: {dashboard_address: '0.0.0.0:80'}", "line 4 .*loopback only"),
+        (QUEUE + 'queue: "a\\necho"', "line 4 .*one line"),
+        (QUEUE + "log_directory: my logs", "line 4 .*avoid spaces"),
+        (QUEUE + "processes: 3", "line 4 .*must divide"),
+        (QUEUE + "minimum_jobs: 11", "line 4 .*only 10"),
+        ("type: pbs\ncores: 4", "'memory' is missing"),
+        ("memory: 4", "line 1 .*with a unit"),
+        ("type: ssh\nhosts: [a]", "line 2 .*list it again"),
+        (f"type: ssh\nhosts: [a, b]\nconnect_options: {{password: {SECRET}}}", "key 'password'"),
+        ("type: address\naddress: a\ntls_ca_file: absent.pem", "line 3 .*no file"),
+        ("type: address\naddress: a\ntls_ca_file: cluster.yaml", "needs both"),
+        (f"type: address\naddress: tcp://me:{SECRET}@a", "line 2 .*no passwords"),
+        (f"store: s3://key:{SECRET}@bucket/a", "line 1 .*no credentials"),
+        (f"store: az://container/a?sig={SECRET}", "line 1 .*no credentials"),
+        (f"store: {{url: s3://a, secret: {SECRET}}}", "line 1 .*one URL"),
+        ("store: s4://bucket", "line 1 .*s4"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line_and_no_secret_is_quoted(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        cluster_from(write(tmp_path / "cluster.yaml", text))
+    assert SECRET not in str(caught.value)
+
+
+def test_a_number_of_workers_is_not_silently_ignored():
+    with pytest.raises(ValueError, match="for a local cluster"):
+        cluster_from({"type": "address", "address": "127.0.0.1:1"}, workers=2)
+
+
+@linux
+@pytest.mark.parametrize(
+    ("kind", "directives"),
+    [
+        ("slurm", "#SBATCH -p normal|#SBATCH --cpus-per-task=16|#SBATCH -t 02:00:00"),
+        ("pbs", "#PBS -q workq|#PBS -l select=1:ncpus=16:mem=30GB|#PBS -l walltime=02:00:00"),
+        ("sge", "#$ -l h_vmem=2G|#$ -pe smp 16|#$ -l h_rt=02:00:00"),
+        ("lsf", '#BSUB -P "my-project"|#BSUB -n 16|#BSUB -W 02:00'),
+    ],
+)
+def test_job_scripts_ask_for_the_resources_and_start_a_tls_worker(
+    examples, tmp_path, kind, directives
+):
+    from distributed import Security
+    from distributed.cli.dask_worker import main
+
+    security = Security.temporary()
+    script = examples[kind].job_maker("tls://127.0.0.1:1", security, tmp_path)("a").job_script()
+    assert set(directives.split("|")) <= set(script.splitlines())
+    assert "PRIVATE KEY" not in script
+    subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+    options = main.make_context("worker", shlex.split(script.splitlines()[-1])[3:]).params
+    wanted = {"nthreads": 16, "protocol": "tls://", "dashboard_address": "127.0.0.1:0"}
+    assert options.items() >= (wanted | {"death_timeout": "60", "host": "127.0.0.1"}).items()
+    key = Path(options["tls_key"])
+    assert (key.read_text(), key.stat().st_mode & 0o777) == (security.tls_worker_key, 0o600)
+
+
+@pytest.mark.parametrize(
+    ("fits", "seconds", "jobs"), [(10**6, 10**6, 20), (10**6, 10, 1), (9, 10**6, 3), (999, 600, 5)]
+)
+def test_jobs_follow_the_work_but_never_outnumber_the_fits(fits, seconds, jobs):
+    assert jobs_wanted(fits, seconds, cores=4, bounds=(1, 20)) == jobs
+
+
+@pytest.mark.parametrize(
+    ("allocation", "share"),
+    [
+        ({}, (16, 4064)),
+        ({"SLURM_CPUS_ON_NODE": 4, "SLURM_MEM_PER_NODE": 8704}, (4, 2048)),
+        ({"SLURM_CPUS_ON_NODE": 4, "SLURM_MEM_PER_CPU": 1024}, (4, 896)),
+        ({"SLURM_CPUS_ON_NODE": 8, "SLURM_MEM_PER_NODE": 2048}, (3, 512)),
+        ({"SLURM_CPUS_ON_NODE": 8, "SLURM_MEM_PER_NODE": 0}, (8, 8128)),  # the whole node's
+        ({"NSLOTS": 2}, (2, 32512)),
+    ],
+)
+def test_default_workers_follow_the_allocation(monkeypatch, allocation, share):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 16)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 64 << 30)
+    monkeypatch.setattr(os, "environ", {name: str(value) for name, value in allocation.items()})
+    workers, memory = cluster_from(None).share()
+    assert (workers, memory >> 20) == share
+
+
+@linux
+def test_a_default_run_listens_on_loopback_only_and_is_silent(experiment):
+    experiment.hold()
+    driver = start("run", "sweep.yaml", "--json", cwd=experiment.folder)
+    experiment.await_hold(driver)
+    assert_loopback_only(family(driver.pid))
+    assert len(listening(family(driver.pid))) == 2  # Dask's HTTP servers; no port takes tasks
+    experiment.release()
+    output, errors = driver.communicate(timeout=180)
+    assert json.loads(output)["computed"] == 12
+    assert all(re.fullmatch(r"[\w ]+: \d+ of \d+, on .*", line) for line in errors.splitlines())
