@@ -88,7 +88,7 @@ def gabor(
     frequency: Annotated[float, number("above 0 and at most 0.5", lambda v: 0 < v <= 0.5)] = 0.46,
     ratio: Annotated[float, number("above 1", lambda v: v > 1)] = math.sqrt(2),
     bandwidth: Positive = 1.0,
-    smoothing: NonNegative = 3.0,
+    smoothing: NonNegative = 10.0,
     scaling: Literal["none", "log", "standard", "minmax"] = "none",
 ) -> NDArray[np.float32]:
     """Gabor magnitudes (H, W, scales × orientations) of an image on a 0-1 scale.

@@ -45,7 +45,10 @@ def mosaics(data):
     textures = [Image.open(data / f"brodatz/D{n}.gif").convert("L") for n in (3, 6, 21, 49)]
     truth = np.kron([[0, 1], [2, 3]], np.ones((32, 32), int))
     X, source = (
-        gabor(np.choose(truth, [np.asarray(each)[at:, at:][:64, :64] / 255 for each in textures]))
+        gabor(
+            np.choose(truth, [np.asarray(each)[at:, at:][:64, :64] / 255 for each in textures]),
+            smoothing=3,  # the quadrants are only 32 pixels wide
+        )
         for at in (0, 300)
     )
     return X.reshape(-1, 30), truth.ravel(), Source(source.reshape(-1, 30), truth.ravel())

@@ -167,7 +167,7 @@ def test_what_cannot_apply_is_skipped_and_what_is_not_random_runs_once(tmp_path)
 
 def test_collapsed_fits_are_marked(tmp_path):
     sweep = {
-        "datasets": [MOSAICS],
+        "datasets": [MOSAICS | {"features": {"gabor": {"smoothing": 3}}}],
         "algorithms": [{"name": "fcm", "params": {"n_clusters": 12}, "grid": {"m": [1.1, 6]}}],
     }
     collapsed = run_here(sweep, tmp_path).fits.groupby("params").collapsed.mean()
