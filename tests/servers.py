@@ -93,7 +93,7 @@ def experiment(tmp_path):
 def assert_stops_quietly(driver, signal):
     os.killpg(driver.pid, signal)  # as Ctrl-C does
     _, errors = driver.communicate(timeout=60)
-    assert driver.returncode == 130
+    assert driver.returncode == 130, errors
     others = [line for line in errors.splitlines() if line and not line.startswith("Fitting: ")]
     assert others == ["Stopped. Finished fits are kept: the same command resumes."]
 

@@ -21,6 +21,7 @@ import time
 from collections import Counter
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import psutil
@@ -58,13 +59,17 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 def serve() -> None:
     """The child's main function."""
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # we print from the terminal's background
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+    if sys.platform != "win32":  # we print from the terminal's background
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     if sys.platform == "linux":  # die with the worker even while a fit holds the GIL
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a method prints must not enter the replies
     pipe, sys.stdin = sys.stdin.buffer, open(os.devnull)  # noqa: PTH123, SIM115
     shared = open(pickle.load(pipe), "r+b")  # noqa: PTH123, SIM115
+    with suppress(OSError):  # so that a killed worker leaves no file
+        Path(shared.name).unlink()
     slot = mmap.mmap(shared.fileno(), _SLOT.size)
     shared.seek(_SLOT.size)
     faulthandler.enable(shared, all_threads=False)
@@ -108,15 +113,15 @@ class Death(NamedTuple):
 
 
 class Sandbox:
-    def __init__(self, folder: str) -> None:
-        self._shared = tempfile.NamedTemporaryFile(dir=folder, delete=False, buffering=0)  # noqa: SIM115
+    def __init__(self) -> None:
+        self._shared = tempfile.NamedTemporaryFile(delete=False, buffering=0)  # noqa: SIM115
         self._shared.write(_SLOT.pack(-1, 0))
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", _START.format(__name__)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC | {"PYTHONHASHSEED": "0"},
-            process_group=0,  # Ctrl-C is the driver's to handle
+            process_group=0,  # or Ctrl-C would reach it while it starts
         )
         self.terms = b""  # that it has been found to meet
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -152,7 +157,7 @@ class Sandbox:
         self._child.wait()
         position, words = self._running()[0], self._shared.read().decode(errors="replace")
         self._shared.close()
-        os.unlink(self._shared.name)  # noqa: PTH108
+        Path(self._shared.name).unlink(missing_ok=True)
         return position, words
 
     def _crash(self) -> Death:
@@ -188,20 +193,20 @@ class Sandbox:
 class Sandboxes:
     """Those of one Dask worker, one for each busy thread. `memory` is the limit of each."""
 
-    def __init__(self, folder: str, memory: int | None) -> None:
-        self._folder, self.memory = folder, memory
+    def __init__(self, memory: int | None) -> None:
+        self.memory = memory
         self._idle: list[Sandbox] = []
         self._busy: set[Sandbox] = set()
         self._lock, self._closed = threading.Lock(), False
 
     def prepare(self, count: int) -> None:
-        self._idle += [Sandbox(self._folder) for _ in range(count)]
+        self._idle += [Sandbox() for _ in range(count)]
 
     def _take(self, *, new: bool) -> Sandbox:
         with self._lock:
             if self._closed:
                 raise CancelledError  # the worker is closing, so the batch is lost
-            sandbox = self._idle.pop() if self._idle and not new else Sandbox(self._folder)
+            sandbox = self._idle.pop() if self._idle and not new else Sandbox()
             self._busy.add(sandbox)
             return sandbox
 
@@ -215,10 +220,12 @@ class Sandboxes:
                 answer = sandbox.ask(request, timeout, self.memory) if request else _MET
             with self._lock:
                 self._busy.remove(sandbox)
-                if not isinstance(answer, Death):
-                    self._idle.append(sandbox) if met and not self._closed else sandbox.end()
+                if (alive := not isinstance(answer, Death)) and met and not self._closed:
+                    self._idle.append(sandbox)
+                elif alive:
+                    sandbox.end()
             # One that was waiting may have started before an upgrade: a new one has the last word.
-            if met or (attempt > 0 and not isinstance(answer, Death)):
+            if met or (alive and attempt > 0):
                 return answer
         assert isinstance(answer, Death)
         return pickle.dumps(Refused(f"it cannot start a process for fits. {answer.cause}"))
@@ -239,7 +246,7 @@ def perform(worker: Any, terms: bytes, payload: bytes | None, timeout: float | N
     Without a batch, it only checks the pickled `Terms`.
     """
     memory = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
-    sandboxes = worker.extensions.setdefault("Sandboxes", Sandboxes(worker.local_directory, memory))
+    sandboxes = worker.extensions.setdefault(Sandboxes.__name__, Sandboxes(memory))
     deaths: Counter[tuple[int, int]] = Counter()
     doomed = None
     while True:

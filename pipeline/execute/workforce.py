@@ -95,7 +95,7 @@ class DaskWorkers:
         self._started: Pool | None = None
         self._threads = self._finished = 0
         self._counted = self._tended = -np.inf
-        self._manned = np.inf  # when there last was a worker
+        self._manned = 0.0  # when there last was a worker
 
     @property
     def _pool(self) -> Pool:

@@ -5,7 +5,6 @@ of the driver. They talk in memory: there is no port on which another user could
 """
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Annotated
@@ -73,8 +72,7 @@ class Local(Cluster):
     @contextmanager
     def start(self) -> Iterator[Pool]:
         with ExitStack() as stack:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fuzzsweep-"))
-            sandboxes = stack.enter_context(closing(Sandboxes(folder, None)))
+            sandboxes = stack.enter_context(closing(Sandboxes(None)))
             sandboxes.prepare(min(_EARLY, self.workers or allotted_cores()))  # while Dask loads
 
             import dask
@@ -92,7 +90,6 @@ class Local(Cluster):
                     n_workers=1,
                     threads_per_worker=workers,
                     memory_limit=0,  # Dask would measure the driver
-                    local_directory=folder,
                     dashboard_address=UNLISTED,
                     worker_dashboard_address=UNLISTED,
                     scheduler_kwargs={"dashboard": False},

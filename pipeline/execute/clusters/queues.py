@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
+from unittest.mock import patch
 
 import platformdirs
 from pydantic import AfterValidator, Field, model_validator
@@ -83,7 +84,9 @@ class Queue(Cluster):
 
     @property
     def _job_class(self) -> Any:
-        return getattr(import_module(f"dask_jobqueue.{self.type}"), f"{self.type.upper()}Job")
+        with patch("signal.signal"):  # on import, dask-jobqueue makes Ctrl-C a silent success
+            module = import_module(f"dask_jobqueue.{self.type}")
+        return getattr(module, f"{self.type.upper()}Job")
 
     def job_maker(self, scheduler: str, security: Any, folder: Path) -> Callable[[str], Any]:
         """Leaves the workers' keys in `folder`. The result makes the job of a given name."""

@@ -11,7 +11,6 @@ import os
 import select
 import signal
 import sys
-import tempfile
 import threading
 import time
 from typing import Any
@@ -30,7 +29,7 @@ def _watch_driver(loop: asyncio.AbstractEventLoop, gone: asyncio.Event) -> None:
     os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
 
 
-async def _serve(order: dict[str, Any], folder: str) -> None:
+async def _serve(order: dict[str, Any]) -> None:
     from distributed import Nanny, Scheduler, Security
 
     from fuzzsweep.pipeline.execute.clusters.local import allotted_cores
@@ -42,8 +41,8 @@ async def _serve(order: dict[str, Any], folder: str) -> None:
     options = order["options"] | {"security": Security(**order["keys"])}
     if "scheduler" in order:
         count = options.pop("n_workers")
-        usual = {"nthreads": max(1, allotted_cores() // count), "local_directory": folder}
-        options = usual | options | {"silence_logs": logging.WARNING}
+        usual = {"nthreads": max(1, allotted_cores() // count), "silence_logs": logging.WARNING}
+        options = usual | options
         servers = [Nanny(order["scheduler"], **options) for _ in range(count)]
     else:
         servers = [Scheduler(**options)]
@@ -55,5 +54,4 @@ async def _serve(order: dict[str, Any], folder: str) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="fuzzsweep-") as scratch:
-        asyncio.run(_serve(json.loads(sys.stdin.readline()), scratch))
+    asyncio.run(_serve(json.loads(sys.stdin.readline())))
