@@ -45,6 +45,7 @@ def plan(tmp_path, text):
         ("trials: 2", "select: held-out", 1, "at least 2 labelled cases"),
         ("trials: 2", "reference: fmc", 1, "Did you mean 'fcm'"),
         ("trials: 2", "index: nmi", 1, "Unknown label-free index"),
+        ("trials: 2", "index: stability", 1, "set trials to 2 or more"),
         ("trials: 2", "extends: kl-tfmc", 1, "Did you mean 'kl-tfcm'"),
         ("trials: 2", "name: ../up", 1, "leave out slashes"),
         ("nmi, ri", "nmi, rii", 2, "Did you mean 'ri'"),
