@@ -23,6 +23,7 @@ from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.tools import Tool, arguments_of, extract
 
 _SHARED_BYTES = 256 << 20
+_GLIMPSERS: dict[str, Glimpser] = {}  # by scene; about 150 kB each
 
 
 def features_of(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...]:
@@ -52,6 +53,15 @@ def _as_source(case: Case, X: NDArray[Any], labelled: bool) -> Source | NDArray[
     return Source(read_only(X[scored]), read_only(labels[scored]), case.n_clusters)
 
 
+def _glimpser_of(scene: Scene, case: Case) -> Glimpser:
+    """A search returns to each scene in every round, and finding its structure costs many fits."""
+    if (glimpser := _GLIMPSERS.get(scene.digest)) is None:
+        if len(_GLIMPSERS) >= 256:
+            _GLIMPSERS.clear()
+        glimpser = _GLIMPSERS[scene.digest] = Glimpser(case.data, case.form == "image")
+    return glimpser
+
+
 class Observed(NamedTuple):
     """All that is kept of a fit."""
 
@@ -68,7 +78,7 @@ class Bench:
     def __init__(self, scene: Scene, prepared: Prepared, clock: Callable[[], float]) -> None:
         self.scene, self._prepared, self._case = scene, prepared, prepared.case
         self._intermediates = Intermediates(_SHARED_BYTES, sizeof, clock)
-        self._glimpser = Glimpser(self._case.data, self._case.form == "image")
+        self._glimpser = _glimpser_of(scene, self._case)
         self._image = read_only(self._case.data) if self._case.form == "image" else None
         # Ignored samples go to a last column, so that every table has the same rows.
         self._truths = [
