@@ -34,6 +34,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e8e8e8",
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.3,
+    "lines.solid_capstyle": "butt",  # so that an interval ends where it should
     "lines.markersize": 4.5,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3
@@ -97,4 +98,6 @@ def add_legend(figure: Figure, axes: Axes) -> None:
     """Beside the panels, with a line for each of these axes' lines."""
     lines = list(axes.get_lines())
     labels = [clipped(str(line.get_gid())) for line in lines]
-    figure.legend(lines, labels, loc="outside right upper", ncols=math.ceil(len(lines) / 15))
+    columns = math.ceil(len(lines) / 14)
+    figure.set_figwidth(figure.get_figwidth() + 1.5 * (columns - 1))
+    figure.legend(lines, labels, loc="outside right upper", ncols=columns)

@@ -25,8 +25,12 @@ def _honest_figures(results: Results, metric: str | None) -> str:
         f"{row.Index} {decimal(row.honest)} (oracle {decimal(row.oracle)})"
         for row in optimism.itertuples()
     )
-    how = " and ".join(results.honest.selections)
-    return f"Honest mean {results.measure(metric).name}, {how}: {in_words(figures, most=30)}."
+    how = " and ".join(optimism.attrs["selections"])
+    searched = in_words(each.label for each in results.manifest.algorithms if each.search)
+    return sentences(
+        f"Honest mean {results.measure(metric).name}, {how}: {in_words(figures, most=30)}.",
+        f"There is none for {searched}." if searched else "",
+    )
 
 
 def caution(results: Results, metric: str | None = None) -> str:

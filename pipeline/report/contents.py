@@ -36,6 +36,10 @@ class Contents:
     def _main(self, measure: Measure) -> tuple[Standing | None, str]:
         return next(iter(self._standings(measure)), (None, ""))
 
+    def _on_all_cases(self) -> Iterator[str]:
+        for standing, _ in self._standings(self._first)[1:]:
+            yield f"Among the complete ones, {verdict.headline(standing, self._first)}."
+
     def _honest_answer(self) -> str:
         """An oracle can make a lead significant all by itself."""
         results = self.results
@@ -57,6 +61,7 @@ class Contents:
             caution(results),
             self._honest_answer(),
             caveat,
+            *self._on_all_cases(),
             *answer.doubts,
             f"Fits with problems: {troubled}." if troubled else "",
             clusters_from_truth(results.manifest),

@@ -39,6 +39,7 @@ class Table:
     footer: Sequence[Row] = ()
     legend: str = ""
     caution: str = ""  # what must go wherever the numbers go, even into a CSV file
+    names: int = 0  # leading columns that name the row: a table that has them can be split
 
     @property
     def numeric(self) -> list[bool]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from fuzzsweep.pipeline.report.document import Block, Plot, decimal, noise_name,
 from fuzzsweep.pipeline.results.label_maps import kept_maps, map_name
 from fuzzsweep.pipeline.results.results import Results
 
-_MOST_ACROSS, _MOST_LINES = 10, 8
+_MOST_ACROSS, _MOST_LINES, _MOST_ALGORITHMS = 10, 8, 37
 _SIDE, _POINTS = 256, 1000  # of a thumbnail, and of a scatter plot
 _PALETTE = (255 * to_rgba_array(COLOURS)[:, :3]).round().astype(np.uint8)
 _IGNORED_GREY = 235
@@ -96,7 +97,7 @@ def _strip(results: Results, scene: int, prepared: Prepared, *, with_noisy: bool
     if results.has_truth:
         tiles.append(Tile("truth", None if guide is None else _coloured(guide)))
     scores = results.rows.values(results.measure().name)
-    for position, label in enumerate(results.algorithms):
+    for position, label in enumerate(results.algorithms[:_MOST_ALGORITHMS]):
         row = results.shown_rows.get((scene, position))
         if row is None or (labels := results.label_map(row)) is None:
             tiles.append(Tile(label, None))
@@ -177,12 +178,17 @@ def _strips(results: Results, scenes: Sequence[int]) -> list[Strip]:
         with suppress(Exception):  # a remote store out of reach raises its own library's errors
             read[scene] = results.prepared(scene)
     with_noisy = any(each.clean is not None for each in read.values())
-    return [_strip(results, scene, each, with_noisy=with_noisy) for scene, each in read.items()]
+    strips = [_strip(results, scene, each, with_noisy=with_noisy) for scene, each in read.items()]
+    columns = zip(*(strip.tiles for strip in strips), strict=True)
+    filled = [any(tile.colours is not None for tile in column) for column in columns]
+    if not any(filled):
+        return []
+    return [strip._replace(tiles=list(compress(strip.tiles, filled))) for strip in strips]
 
 
 def gallery(results: Results) -> Iterator[Block]:
     manifest, kept = results.manifest, kept_maps(results.folder)
-    shown = results.shown_rows.items()
+    shown, crowded = results.shown_rows.items(), len(results.algorithms) > _MOST_ALGORITHMS
     mapped = sorted({s for (s, _), row in shown if map_name(*results.key_of(row)) in kept})
     if shown and not mapped:
         yield "There are no label maps to show. A run keeps them as it ends, unless told not to."
@@ -201,6 +207,7 @@ def gallery(results: Results) -> Iterator[Block]:
                 f"These are {len(strips)} of {len(scenes):,}, at even steps."
                 if len(strips) < len(scenes)
                 else "",
+                f"Only the first {_MOST_ALGORITHMS} algorithms are shown." if crowded else "",
             )
             yield Plot(name, title, legend, partial(_sheet, strips))
         elif scenes:

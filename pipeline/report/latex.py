@@ -1,14 +1,17 @@
 """A table as LaTeX that pdflatex compiles with booktabs alone, whatever the names in it."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, groupby, product
 
-from fuzzsweep.pipeline.report.document import Cell, Row, Table, sentences
+from fuzzsweep.pipeline.report.document import Cell, Table, sentences
 
 _PAGE_ROWS = 40
 _LINE_CHARACTERS = 75  # a wider table is scaled to the line
+_LEGIBLE_CHARACTERS = 140
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
@@ -74,44 +77,63 @@ def _heading(table: Table) -> Iterator[str]:
     yield _line(escape(column.name) for column in table.columns)
 
 
-def _float(table: Table, caption: str, rows: Sequence[Row], footer: Sequence[Row]) -> str:
-    width = sum(
-        2 + max(len(text) for text in (column.name, *(row[i].text for row in (*rows, *footer))))
+def _widths(table: Table) -> list[int]:
+    """In characters."""
+    return [
+        2 + max(len(column.name), *(len(row[i].text) for row in (*table.rows, *table.footer)), 0)
         for i, column in enumerate(table.columns)
-    )
+    ]
+
+
+def _bands(table: Table) -> list[list[int]]:
+    """The columns of each part of a table that would be illegible in one. Groups stay whole."""
+    widths, names = _widths(table), list(range(table.names))
+    rest = range(table.names, len(widths))
+    groups = [list(group) for _, group in groupby(rest, lambda i: table.columns[i].group or i)]
+    room = max(_LEGIBLE_CHARACTERS - sum(widths[: table.names]), _LINE_CHARACTERS)
+    count = math.ceil(sum(widths[table.names :]) / room) if names else 1
+    size = math.ceil(len(groups) / max(count, 1)) or 1
+    return [names + list(chain(*groups[i : i + size])) for i in range(0, len(groups) or 1, size)]
+
+
+def _parts(table: Table) -> Iterator[Table]:
+    """Each fits a page."""
+    starts = range(0, max(1, len(table.rows)), _PAGE_ROWS)
+    for band, start in product(_bands(table), starts):
+        rows = table.rows[start : start + _PAGE_ROWS]
+        yield replace(
+            table,
+            columns=[table.columns[i] for i in band],
+            rows=[[row[i] for i in band] for row in rows],
+            footer=[[row[i] for i in band] for row in table.footer if start == starts[-1]],
+        )
+
+
+def _float(table: Table, caption: str) -> str:
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
         r"\toprule",
         *_heading(table),
-        *(
-            line
-            for part in (rows, footer)
-            if part
-            for line in (r"\midrule", *(_line(map(_cell, row)) for row in part))
-        ),
-        r"\bottomrule",
-        r"\end{tabular}%",
     ]
-    if width > _LINE_CHARACTERS:
+    for rows in filter(None, (table.rows, table.footer)):
+        lines += [r"\midrule", *(_line(map(_cell, row)) for row in rows)]
+    lines += [r"\bottomrule", r"\end{tabular}%"]
+    if sum(_widths(table)) > _LINE_CHARACTERS:
         without_graphicx = r"\providecommand{\resizebox}[3]{#3}%"
         lines = [without_graphicx, r"\resizebox{\linewidth}{!}{%", *lines, "}"]
-    return "\n".join([r"\begin{table}", r"\centering\small", caption, *lines, r"\end{table}", ""])
+    opening = [r"\begin{table}", r"\centering\small", caption, r"\smallskip"]
+    return "\n".join([*opening, *lines, r"\end{table}", ""])
 
 
 def as_latex(table: Table, label: str) -> str:
-    """A long table becomes several, of a page each."""
-    starts = range(0, max(1, len(table.rows)), _PAGE_ROWS)
+    """A long or very wide table becomes several, of a page each."""
     full = escape(sentences(f"{table.title}.", table.legend, table.caution))
     continued = escape(sentences(f"{table.title}, continued.", table.caution))
+    first, *others = _parts(table)
     floats = [
-        _float(
-            table,
-            rf"\caption{{{continued}}}" if start else rf"\caption{{{full}}}\label{{tab:{label}}}",
-            table.rows[start : start + _PAGE_ROWS],
-            table.footer if start == starts[-1] else (),
-        )
-        for start in starts
+        _float(first, rf"\caption{{{full}}}\label{{tab:{label}}}"),
+        *(_float(part, rf"\caption{{{continued}}}") for part in others),
     ]
-    return "% Needs booktabs; with graphicx, a wide table fits the line.\n" + "\\clearpage\n".join(
-        floats
-    )
+    remark = "% Needs booktabs; with graphicx, a wide table fits the line.\n"
+    # LaTeX can hold back only so many floats.
+    return remark + ("\\clearpage\n" if len(table.rows) > _PAGE_ROWS else "").join(floats)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from fuzzsweep.pipeline.report.canvas import (
     FAINT,
@@ -58,7 +58,7 @@ def _critical_difference(standing: Standing) -> Sheet:
     figure = Sheet((WIDTH, 0.2 * (depth + 2.2)))
     axes = figure.add_axes((0.28, 0, 0.44, 1), xlim=(1, k), ylim=(depth - 0.2, -2.4))
     axes.set_axis_off()
-    draw = partial(axes.plot, color=INK, lw=0.7, clip_on=False)
+    draw = partial(axes.plot, color=INK, lw=0.7, clip_on=False, solid_capstyle="round")
     draw([1, k], [0, 0])
     axes.text((1 + k) / 2, -1.55, "Mean rank", ha="center")
     for tick in range(1, k + 1, math.ceil(k / 14)):
@@ -72,7 +72,7 @@ def _critical_difference(standing: Standing) -> Sheet:
         axes.text(edge, y, label, ha="right" if left else "left", va="center")
     for i, (first, last) in enumerate(cliques):
         ends = ranks.iloc[[first, last]] + np.array([-0.01, 0.01]) * (k - 1)
-        draw(ends, [0.6 + 0.45 * i] * 2, lw=3, solid_capstyle="round")
+        draw(ends, [0.6 + 0.45 * i] * 2, lw=3)
     return figure
 
 
@@ -128,15 +128,15 @@ def against_noise(results: Results, table: pd.DataFrame) -> Iterator[Plot]:
 
 
 def _against_time(results: Results, seconds: pd.Series, scores: pd.Series) -> Sheet:
-    figure, (axes,) = panels(1, 2.6)
+    figure, (axes,) = panels(1, 2.7)
     for name in scores.index:
         own = look(results.algorithms.get_loc(name))
         axes.plot(seconds[name], scores[name], gid=name, ls="", ms=6.5, mec="white", mew=0.5, **own)
-    axes.set(xscale="log", xlabel="Seconds per fit", ylabel=clipped(results.measure().title))
+    axes.set(xscale="log", xlabel="Time per fit", ylabel=clipped(results.measure().title))
     low, high = seconds.min() / 2, seconds.max() * 2
     axes.set_xlim(low, high)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter(EngFormatter("s"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="minor", color=FAINT)
     axes.margins(y=0.15)

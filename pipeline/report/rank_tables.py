@@ -125,9 +125,10 @@ def _tested(each: Difference) -> Row:
 
 
 def _test_legend(results: Results, family: Sequence[Difference]) -> str:
-    n = max(each.wins + each.ties + each.losses for each in family)
+    n = max(each.n for each in family)
     return sentences(
         sample_size(results, n),
+        "Some pairs have fewer." if any(each.n < n for each in family) else "",
         "The interval is Student's for the mean, and p is from Wilcoxon's two-sided signed-rank",
         "test, so the two can disagree. A star marks a p that is below",
         f"{ALPHA} after Holm's correction for {counted(len(family), 'comparison')}.",
@@ -187,5 +188,6 @@ def agreement(results: Results) -> Table:
         columns_named("algorithm", *results.algorithms),
         [[Cell(label), *map(number, row)] for label, *row in results.agreement().itertuples()],
         legend="The mean NMI between their median trials, on a fixed sample of each case's points.",
+        names=1,
         caution=caution(results),
     )

@@ -53,6 +53,7 @@ def by_case(
         [*map(Column, names.columns), *columns],
         [[*stub, *row] for stub, row in zip(stubs, rows, strict=True)],
         [[Cell(label), *blanks, *row] for label, row in footer.items()],
+        names=names.shape[1],
         **texts,
     )
 
@@ -239,10 +240,8 @@ def _setting(point: dict[str, Any], name: str) -> Cell:
 
 
 def optimism(results: Results) -> Iterator[Table]:
-    tables = {
-        each.name: results.optimism(each.name)
-        for each in (results.manifest.metrics if results.has_truth else ())
-    }
+    metrics = results.manifest.metrics if results.has_truth and results.grids else ()
+    tables = {each.name: results.optimism(each.name) for each in metrics}
     rows = [
         [Cell(label), Cell(metric), number(oracle), number(honest), number(gain, sign="+")]
         for metric, table in tables.items()
@@ -257,7 +256,7 @@ def optimism(results: Results) -> Iterator[Table]:
             legend="Means over all cases, from the same fits.",
             caution=sentences(
                 "Oracle parameters are chosen with the true labels that they are scored on;",
-                f"honest ones are {results.honest.selection}.",
+                f"honest ones are {results.optimism().attrs['selection']}.",
                 PARTIAL if results.partial else "",
             ),
         )

@@ -102,8 +102,7 @@ def _grids(results: Results, surfaces: Sequence[Surface]) -> Sheet:
 
 
 def grids(results: Results) -> Iterator[Plot]:
-    tuned = [i for i in sorted(results.rows.tuned) if not results.manifest.algorithms[i].search]
-    if surfaces := [each for algorithm in tuned for each in _surfaces(results, algorithm)]:
+    if surfaces := [each for algorithm in results.grids for each in _surfaces(results, algorithm)]:
         kinds = {each.scores.index.nlevels for each in surfaces}
         legend = sentences(
             "The mean over trials, cases and noise levels at each setting.",

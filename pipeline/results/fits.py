@@ -110,22 +110,28 @@ class Fits:
         return self.rows.frame(rows[~self.rows.pending[rows]])
 
     @cached_property
-    def selections(self) -> list[Selection]:
+    def selections(self) -> set[Selection]:
         """The kinds of selection that chose anything."""
-        searched = {study.algorithm for study in self.manifest.studies}
         contests = [study.contest for study in self.manifest.studies]
-        contests += self.contests if self.rows.tuned - searched else []
-        return sorted({each.selection for each in contests})
+        return {each.selection for each in contests + (self.contests if self.grids else [])}
 
     @property
     def selection(self) -> str:
         """How parameters were chosen, in words; empty if there was no choice."""
+        return self._described(self.selections)
+
+    def _described(self, selections: set[Selection]) -> str:
         texts = {
             "oracle": "oracle: chosen with the true labels that they are scored on",
             "held-out": "held-out: chosen on other cases",
             "label-free": f"label-free: chosen by {self.manifest.index.name}",
         }
-        return "; ".join(text for how, text in texts.items() if how in self.selections)
+        return "; ".join(text for how, text in texts.items() if how in selections)
+
+    @property
+    def grids(self) -> list[int]:
+        """The positions of the algorithms that have a grid."""
+        return [i for i in sorted(self.rows.tuned) if self.manifest.algorithms[i].search is None]
 
     @cached_property
     def scenes(self) -> pd.MultiIndex:

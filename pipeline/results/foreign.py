@@ -63,6 +63,38 @@ def _roles(frame: pd.DataFrame, by: str) -> tuple[list[str], list[str], list[str
     return [], [name for name in others if name not in texts], texts
 
 
+def _check_spelling(names: pd.DataFrame) -> None:
+    """In a long table, "Iris" beside "iris" would silently be two criteria, with gaps in both."""
+    for _, column in names.items():
+        first = column.drop_duplicates()
+        plain = first.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        for row in first.index[plain.duplicated()][:1]:
+            other = first[plain == plain[row]].index[0]
+            raise ValueError(
+                f"Row {other} has {first[other]!r} and row {row} has {first[row]!r}: "
+                "spell them alike, or tell them apart."
+            )
+
+
+def _as_criteria(frame: pd.DataFrame, by: str, keys: list[str], values: list[str]) -> pd.DataFrame:
+    """(criteria, alternatives)."""
+    keys = sorted(keys, key=lambda name: name.lower() not in ("criterion", "metric"))
+    names = frame[[by, *keys]].map(_text)
+    for row in names.index[names.duplicated()][:1]:
+        raise ValueError(
+            f"Row {row} repeats {' / '.join(names.loc[row])!r}. Give each alternative one row, "
+            "or in a long table one for each criterion."
+        )
+    numbers = frame[values].apply(_numbers)
+    if not keys:
+        return numbers.set_axis(names[by]).T
+    columns = numbers.set_axis(pd.MultiIndex.from_frame(names)).items()
+    table = pd.concat({name: column.unstack(by)[names[by].unique()] for name, column in columns})
+    if table.isna().any(axis=None):
+        _check_spelling(names)
+    return table.droplevel(0) if _called(values, _VALUES) else table
+
+
 def criteria_in(frame: pd.DataFrame, by: str | None = None, *, transpose: bool = False) -> Criteria:
     """From `read_frame`. Alternatives are in the column `by`: "algorithm", or else the first.
 
@@ -74,7 +106,13 @@ def criteria_in(frame: pd.DataFrame, by: str | None = None, *, transpose: bool =
         raise ValueError("Each column after the first needs a name of its own.")
     if by is not None and by not in frame.columns:
         raise ValueError(unknown("column", by, frame.columns))
-    by = by or next(iter(_called(frame.columns, _ALTERNATIVES)), frame.columns[0])
+    if by is None:
+        by = next(iter(_called(frame.columns, _ALTERNATIVES)), frame.columns[0])
+        if frame[by].dtype.kind == "f" and (frame[by] % 1 > 0).any():
+            raise ValueError(
+                f"The column {by!r} should name the alternatives, but holds fractions. "
+                "Add their names, or choose their column with --by."
+            )
     frame = frame.drop(columns=[""] if by and "" in frame.columns else [])  # a saved index
     frame[by] = frame[by].map(_text)
     for row in frame.index[frame[by] == ""][:1]:
@@ -85,20 +123,7 @@ def criteria_in(frame: pd.DataFrame, by: str | None = None, *, transpose: bool =
     keys, values, spare = _roles(frame, by)
     if not values:
         raise ValueError(f"No column beside {by!r} holds numbers to rank by.")
-    names = frame[[by, *keys]].map(_text)
-    for row in names.index[names.duplicated()][:1]:
-        raise ValueError(
-            f"Row {row} repeats {' / '.join(names.loc[row])!r}. Give each alternative one row, "
-            "or in a long table one for each criterion."
-        )
-    numbers = frame[values].apply(_numbers).set_axis(pd.MultiIndex.from_frame(names))
-    parts = {
-        name: column.unstack(by).reindex(columns=names[by].unique())
-        for name, column in numbers.items()
-        if keys
-    }
-    table = pd.concat(parts) if keys else numbers.set_axis(names[by]).T
-    table = table.droplevel(0) if keys and _called(values, _VALUES) else table
+    table = _as_criteria(frame, by, keys, values)
     table = table.T if transpose else table
     if table.columns.nlevels > 1:
         table.columns = table.columns.map(" / ".join)

@@ -85,7 +85,9 @@ class Results(Fits):
 
     def comparable(self, metric: str | None = None) -> list[Comparable]:
         """The parts of `contest_table` that can be ranked fairly."""
-        return comparable(self.contest_table(metric))
+        once = self.scenes.droplevel(["noise", "level"]).is_unique
+        noun = "cases" if once else "combinations of case and noise"
+        return comparable(self.contest_table(metric), noun)
 
     def rank(self, metric: str | None = None, normalize: str = "none") -> pd.Series:
         """TOPSIS closeness with the cases as criteria, best first.
@@ -117,9 +119,8 @@ class Results(Fits):
         """For each grid: its mean under `oracle`, under honest selection, and their difference."""
         means = {"oracle": self._oracle.overall(metric), "honest": self.honest.overall(metric)}
         table = pd.DataFrame(means).eval("optimism = oracle - honest")
-        grids = [i for i in sorted(self.rows.tuned) if self.manifest.algorithms[i].search is None]
-        table = table.iloc[grids].dropna()
-        table.attrs = {"selection": self.honest.selection}
+        table, kinds = table.iloc[self.grids].dropna(), {c.selection for c in self.honest.contests}
+        table.attrs = {"selection": self._described(kinds), "selections": sorted(kinds)}
         return table
 
     def published(self, metric: str | None = None) -> pd.DataFrame:

@@ -90,6 +90,10 @@ class Difference(NamedTuple):
     corrected: float = math.nan
 
     @property
+    def n(self) -> int:
+        return self.wins + self.ties + self.losses
+
+    @property
     def significant(self) -> bool:
         return self.corrected < ALPHA
 

@@ -122,6 +122,8 @@ def test_gaps_give_a_ranking_on_common_criteria_and_one_of_the_complete(tmp_path
         ("name,x\na,1\nb,inf", "", "not a finite number"),
         ("name,x\na,1\na,2", "", "Row 3 repeats 'a'"),
         ("name,x,y\na,1,1\n,2,2", "", "Row 3 names no alternative"),
+        ("x,y\n0.5,1\n0.7,2", "", "should name the alternatives"),
+        ("name,case,x\na,p,1\nb,P,2\na,q,1\nb,q,3", "", "Row 2 has 'p' and row 3 has 'P'"),
         ("name,x\na,b\nc,d", "", "No column beside 'name' holds numbers"),
         ("name,x,y\na,1,\nb,,2", "", "nothing to rank"),
         ("name,size\na,1\nb,2", "--cost sise", "Did you mean 'size'"),
