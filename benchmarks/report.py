@@ -33,7 +33,9 @@ def measure(sweep, prepare=lambda folder: None):
         timed_command("run", sweep, "--out", "run", cwd=folder)
         best = min(timed_command("report", "run", cwd=folder) for _ in range(3))
         page = (folder / "run/report.html").stat().st_size
-        rest = sum(f.stat().st_size for d in ("tables", "figures") for f in folder.glob(f"run/{d}/*"))
+        rest = sum(
+            f.stat().st_size for d in ("tables", "figures") for f in folder.glob(f"run/{d}/*")
+        )
         print(f"{best.seconds:.1f} s and {best.own_bytes / 1e6:.0f} MB of memory")
         print(f"page {page / 1e6:.1f} MB; tables and figures {rest / 1e6:.1f} MB")
         print(f"with nothing new: {timed_python('-c', UP_TO_DATE, cwd=folder).output} s")

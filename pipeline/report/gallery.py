@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from fuzzsweep.algorithms.contingency import contingency, encode
 from fuzzsweep.datasets.store import Prepared
 from fuzzsweep.pipeline.report.canvas import COLOURS, WIDTH, Sheet, clipped, wrapped
 from fuzzsweep.pipeline.report.document import Block, Plot, decimal, noise_name, sentences, spread
+from fuzzsweep.pipeline.results.fits import readable
 from fuzzsweep.pipeline.results.label_maps import kept_maps, map_name
 from fuzzsweep.pipeline.results.results import Results
 
@@ -24,6 +24,7 @@ _MOST_ACROSS, _MOST_LINES, _MOST_ALGORITHMS = 10, 8, 37
 _SIDE, _POINTS = 256, 1000  # of a thumbnail, and of a scatter plot
 _PALETTE = (255 * to_rgba_array(COLOURS)[:, :3]).round().astype(np.uint8)
 _IGNORED_GREY = 235
+_MOST_MATCHED = 100  # classes: the colours have long repeated, and matching grows as a cube
 Box = tuple[float, float, float, float]  # left, top, width and height, in inches
 
 
@@ -45,7 +46,7 @@ class Strip(NamedTuple):
 def matched(labels: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.intp]:
     """Each cluster under the number of the class that it is matched to, or else a new one."""
     clusters = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
-    classes = encode(truth)
+    classes = encode(np.where(truth < _MOST_MATCHED, truth, -1))
     overlaps = contingency(encode(clusters), classes)[:, classes.names >= 0]
     found, of_class = linear_sum_assignment(overlaps, maximize=True)
     numbers = np.full(len(overlaps), -1)
@@ -173,10 +174,7 @@ def _sheet(strips: Sequence[Strip]) -> Sheet:
 
 def _strips(results: Results, scenes: Sequence[int]) -> list[Strip]:
     most = max(2, _MOST_LINES // _lines(len(results.algorithms) + 3))
-    read = {}
-    for scene in spread(scenes, most):
-        with suppress(Exception):  # a remote store out of reach raises its own library's errors
-            read[scene] = results.prepared(scene)
+    read = dict(readable(spread(scenes, most), results.prepared))
     with_noisy = any(each.clean is not None for each in read.values())
     strips = [_strip(results, scene, each, with_noisy=with_noisy) for scene, each in read.items()]
     columns = zip(*(strip.tiles for strip in strips), strict=True)

@@ -2,10 +2,12 @@
 
 import copy
 import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,19 @@ if TYPE_CHECKING:
 
 SCENE = ["dataset", "case", "noise", "level"]
 SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
+T = TypeVar("T")
 _MERGED = "its clusters merged"
+
+
+def readable(scenes: Iterable[int], read: Callable[[int], T]) -> Iterator[tuple[int, T]]:
+    """Each scene with what `read` gives, passing over those that the store does not hold."""
+    from fuzzsweep.datasets.store import Unreadable
+
+    # A store out of reach raises its own library's errors, and would as slowly for every scene.
+    with suppress(Exception):
+        for scene in scenes:
+            with suppress(Unreadable):
+                yield scene, read(scene)
 
 
 class Fits:
@@ -232,6 +246,13 @@ class Fits:
 
         name = self.manifest.scenes[scene].stored_as
         return read_case(self.store_of(name), name, features=False)
+
+    def truths(self, scene: int) -> NDArray[Any]:
+        """The truths alone of the scene at this position: (annotators, H, W) or (annotators, N)."""
+        from fuzzsweep.datasets.store import read_truths
+
+        name = self.manifest.scenes[scene].stored_as
+        return read_truths(self.store_of(name), name)
 
     @property
     def studies(self) -> dict[str, "optuna.Study"]:

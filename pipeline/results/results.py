@@ -2,7 +2,6 @@
 
 import itertools
 import warnings
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -14,7 +13,7 @@ from fuzzsweep.algorithms.consensus import agreement
 from fuzzsweep.algorithms.metrics import METRICS, PER_CLASS, Tables
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.pipeline.results.baselines import BASELINES, baseline_scores
-from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits
+from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits, readable
 from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.ranking import Comparable, comparable, topsis
 
@@ -137,17 +136,14 @@ class Results(Fits):
     @cached_property
     def _baselines(self) -> dict[str, NDArray[np.float64]]:
         """By metric, (scenes, baselines); NaN for a case that cannot be read."""
-        from fuzzsweep.datasets.store import Unreadable, read_truths  # zarr is slow to import
-
         names = [each.name for each in self.manifest.metrics if each.origin == "table"]
-        scenes, known = self.manifest.scenes, {}
-        # A remote store that is out of reach raises its own library's errors, for every case.
-        with suppress(Exception):
-            for scene in scenes if names else ():
-                if scene.recipe not in known and self.manifest.facts[scene.recipe].classes:
-                    with suppress(Unreadable):
-                        truths = read_truths(self.store_of(scene.stored_as), scene.stored_as)
-                        known[scene.recipe] = baseline_scores(truths, names)
+        scenes, facts = self.manifest.scenes, self.manifest.facts
+        # A case has the same truths at every noise level.
+        wanted = {s.recipe: i for i, s in enumerate(scenes) if names and facts[s.recipe].classes}
+        known = {
+            scenes[scene].recipe: baseline_scores(truths, names)
+            for scene, truths in readable(wanted.values(), self.truths)
+        }
         absent = np.full((len(names), len(BASELINES)), np.nan)
         scores = np.stack([known.get(scene.recipe, absent) for scene in scenes], axis=1)
         return dict(zip(names, scores, strict=True))

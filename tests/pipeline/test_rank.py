@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymcdm import normalizations
 from pymcdm.methods import TOPSIS
-from sweeping import MOSAICS, command, run_here, write
+from reporting import entry, pictures
+from sweeping import command, run_here, write
 from typer.testing import CliRunner
 
 from fuzzsweep import sweeps, topsis
@@ -145,8 +146,8 @@ def test_a_missing_table_ends_with_status_2(tmp_path):
 
 
 def test_a_run_is_ranked_as_in_python_and_mixed_metrics_are_normalised(tmp_path):
-    algorithms = [{"name": "fcm", "label": f"m{m}", "params": {"m": m}} for m in (1.2, 2, 4)]
-    sweep = {"metrics": ["nmi", "voi"], "datasets": [MOSAICS], "algorithms": algorithms}
+    algorithms = [entry(f"cut {cut}", params={"cut": cut}) for cut in (0.4, 0.5, 0.65)]
+    sweep = {"metrics": ["nmi", "voi"], "datasets": [pictures(3)], "algorithms": algorithms}
     results = run_here(sweep, tmp_path)
     nmi, voi = results.table("nmi").T, results.table("voi").T
     assert_ranks_as(rank(tmp_path), topsis(nmi, "none"))

@@ -12,6 +12,7 @@ from scipy import stats
 from sweeping import command, run_here
 
 import fuzzsweep
+from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.report.contents import Contents
 from fuzzsweep.pipeline.report.document import Cell, Column, Table
 from fuzzsweep.pipeline.report.gallery import matched
@@ -105,6 +106,7 @@ def test_every_oracle_table_says_so_with_the_honest_figure(results):
         text = file.read_text(encoding="utf-8")
         assert "Oracle parameters" in text, file.name
         assert honest in text or file.name.startswith(("voi", "seconds")), file.name
+    assert f"Honest mean dice, held-out: ours {honest} (oracle" in read(results, "dice")["note"][0]
     assert read(results, "dice").set_index("case")["ours"]["Mean, honest"] == honest
 
 
@@ -278,6 +280,32 @@ def test_methods_cite_the_built_in_algorithms(results):
     text = " ".join(methods(other))
     assert "ours (Fuzzy c-means; Bezdek 1981)" in text
     assert all(part in text for part in ("the seed 0", "a grid of 4", f"numpy {np.__version__}"))
+
+
+def test_a_run_that_has_only_begun_has_a_report(tmp_path):
+    search = {"evaluations": 2, "space": {"cut": {"low": 0.0, "high": 1.0}}}
+    sweep = SMALL | {"algorithms": [entry("a", optuna=search), entry("b", grid={"cut": [0, 1]})]}
+    Plan(sweep, tmp_path).manifest(None).write(tmp_path)
+    results = fuzzsweep.load(tmp_path)
+    results.report()
+    assert "Partial: the run has not finished." in page_of(results)
+    assert "0 of 4 fits" in page_of(results)
+
+
+def test_a_store_that_cannot_be_opened_costs_only_the_pictures_and_baselines(tmp_path):
+    results = run_here(SMALL, tmp_path)
+    shutil.rmtree(tmp_path / "cases.zarr")
+    results.manifest.stores = ["no-such-protocol://cases"]
+    results.report()
+    assert "store of cases cannot be read" in page_of(results)
+    assert list(read(results, "nmi").columns) == ["case", "a"]
+
+
+def test_a_very_wide_table_is_split_between_its_groups():
+    columns = [Column("case"), *(Column(name, f"g{i}") for i in range(9) for name in "xyz")]
+    row = [Cell("name"), *(Cell(f"0.{i:04}", i) for i in range(27))]
+    parts = as_latex(Table("t", "Wide", columns, [row], names=1), "t").split(r"\begin{table}")[1:]
+    assert [(part.count("name &"), part.count(" 0.00")) for part in parts] == [(1, 15), (1, 12)]
 
 
 def test_identical_algorithms_tie(tmp_path):
