@@ -20,6 +20,9 @@ class BuiltIn(NamedTuple):
 
 
 ALGORITHMS = {
+    "region-merging": BuiltIn(
+        "merging", "FuzzyRegionMerging", "Fuzzy region merging, for noisy images", "fuzzsweep"
+    ),
     "fcm": BuiltIn("fcm", "FCM", "Fuzzy c-means", "Bezdek 1981"),
     "kl-tfcm-c": BuiltIn(
         "kltfcm", "KLTFCM", "Transfer FCM, crisp form", "Qian et al. 2017", (("form", "crisp"),)
