@@ -1,0 +1,52 @@
+"""What the label-free indices cost, in CPU time, best of five.
+
+OMP_NUM_THREADS=1 python benchmarks/index_costs.py
+"""
+
+from functools import partial
+from time import process_time
+from timeit import repeat
+from types import SimpleNamespace
+
+import numpy as np
+
+from fuzzsweep.algorithms.adapter import Fitted
+from fuzzsweep.algorithms.consensus import AMONG_RIVALS, Rivals
+from fuzzsweep.algorithms.glimpse import RECORD, Glimpser
+from fuzzsweep.algorithms.indices import INDICES, Clustering
+
+
+def seconds(call, number=1):
+    return min(repeat(call, timer=process_time, number=number)) / number
+
+
+def afresh(index, X, fitted):
+    return index.of(Clustering(X, fitted))
+
+
+def main():
+    rng = np.random.default_rng(0)
+    for shape, is_image in [((150, 4), False), ((100, 100), True), ((321, 481, 3), True)]:
+        make = partial(Glimpser, rng.random(shape, np.float32), is_image)
+        take = partial(make(), rng.integers(7, size=np.prod(shape[: 1 + is_image])))
+        print(
+            f"{shape}: {1e3 * seconds(make):.0f} ms a case, {1e6 * seconds(take, 500):.0f} µs a fit"
+        )
+    for k in (7, 256):
+        records = np.zeros((100_000, 1), RECORD)
+        records["labels"] = rng.integers(k, size=records["labels"].shape)
+        rivals = Rivals(records.view(np.uint8), np.arange(len(records)) // 10)
+        for name, (index, _) in AMONG_RIVALS.items():
+            print(
+                f"{name}, K = {k}: {10 * seconds(partial(index, rivals)):.3f} s a million glimpses"
+            )
+    u = rng.dirichlet(np.ones(5), 154_401).astype(np.float32)
+    for features in (3, 30):
+        X = rng.random((len(u), features), np.float32)
+        fitted = Fitted(u.argmax(axis=1), SimpleNamespace(membership_=u, cluster_centers_=X[:5]))
+        for name, index in INDICES.items():
+            print(f"{name}, {X.shape}: {1e3 * seconds(partial(afresh, index, X, fitted)):.1f} ms")
+
+
+if __name__ == "__main__":
+    main()
