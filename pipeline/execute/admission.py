@@ -14,12 +14,10 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import fuzzsweep
-
 if TYPE_CHECKING:
     from fuzzsweep.pipeline.execute.batch import Batch
 
-_HOME = Path(fuzzsweep.__file__).parent
+_HOME = Path(__file__).parents[2]
 _FOLDERS = ("algorithms", "datasets", "sweeps", "pipeline")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "distributed")
 
@@ -123,5 +121,6 @@ def check_plugins(batch: "Batch") -> None:
         except (Exception, SystemExit):
             continue  # the fits will fail, each with its traceback
         if not (plugin.files or plugin.pickled) and (own := code_of(plugin.module)) != plugin.code:
-            raise Refused(f"its {plugin.attribute} is from {own}, the driver's from {plugin.code}.")
+            here, there = (", ".join(map(" ".join, each.items())) for each in (own, plugin.code))
+            raise Refused(f"its {plugin.attribute} is from {here}, the driver's from {there}.")
         _checked.add(plugin.digest)

@@ -168,6 +168,23 @@ def test_a_worker_without_the_store_or_a_package_is_refused(scheduler, experimen
     assert experiment.journalled() == 0
 
 
+def test_a_method_from_another_release_of_its_package_is_refused(experiment, monkeypatch):
+    monkeypatch.setattr("fuzzsweep.sweeps.source_code._release_of", lambda package: "0.1")
+    sweep = {"datasets": experiment.tables[:1], "algorithms": ["sklearn.cluster.KMeans"]}
+    with pytest.raises(
+        ValueError, match=r"its KMeans is from sklearn 1\S+, the driver's from sklearn 0.1"
+    ):
+        run_here(sweep, experiment.out, workers=1)
+    assert experiment.journalled() == 0
+
+
+def test_a_scheduler_of_another_release_is_refused(scheduler, experiment):
+    write(experiment.folder / "old/distributed-1.0.dist-info/METADATA", "Version: 1.0\n")
+    driver = experiment.start(scheduler.settings, env=shadowed_by(experiment.folder / "old"))
+    assert "where the driver has 1.0." in driver.communicate(timeout=180)[1]
+    assert driver.returncode == 2
+
+
 def test_a_late_worker_with_other_code_is_refused(scheduler, experiment):
     with_other_code(experiment.folder / "other")
     driver = experiment.start(scheduler.settings)

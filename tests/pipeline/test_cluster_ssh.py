@@ -12,7 +12,7 @@ from servers import (
     ssh_server,
     wait_until,
 )
-from sweeping import assert_same_rows, write
+from sweeping import assert_same_rows
 
 import fuzzsweep
 
@@ -76,7 +76,7 @@ def test_the_run_stops_when_the_last_host_is_lost(server, experiment):
 
 def test_an_unknown_host_key_or_a_missing_python_is_named(server, experiment):
     settings = server[1]
-    unknown = {"known_hosts": write(experiment.folder / "known", "# none\n")}
+    unknown = {"known_hosts": None}  # to asyncssh itself, this would mean "trust anyone"
     with pytest.raises(ValueError, match=r"log in to the host 127.0.0.1: Host key is not trusted"):
         experiment.run(settings | {"connect_options": settings["connect_options"] | unknown})
     with pytest.raises(ValueError, match=r"host 127.0.0.1: .*/absent/python: .*remote_python"):

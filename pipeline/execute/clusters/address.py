@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -63,6 +64,7 @@ class Address(Cluster):
             return connect(scheme + self.address, security=security, timeout=self.timeout)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
             cause = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".") or "no answer"
+            cause = "no TLS files are given" if "`ssl_context`" in cause else cause
             raise ValueError(
                 f"Cannot connect to the scheduler at {self.address}: {cause}. "
                 "Check that it is running, and whether it wants TLS files."
@@ -71,6 +73,12 @@ class Address(Cluster):
     @contextmanager
     def start(self) -> Iterator[Pool]:
         with quietly(), closing(self._connect()) as client:
+            theirs, ours = client.run_on_scheduler(version, "distributed"), version("distributed")
+            if theirs != ours:
+                raise ValueError(
+                    f"The scheduler at {self.address} has distributed {theirs} where the driver "
+                    f"has {ours}. Install the same on both sides."
+                )
             pool = borrowed(client, adaptive=self.adaptive)
             pool.patience = self.no_workers_timeout or pool.patience
             yield pool
