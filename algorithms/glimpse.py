@@ -1,13 +1,16 @@
-"""A glimpse: the few bytes of a fit that every row keeps, for label-free selection."""
+"""What every row keeps of its fit for label-free selection."""
 
-import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 POINTS = 256  # so that the labels that occur among them always fit in a byte
-RECORD = np.dtype([("structure", "<f4"), ("labels", np.uint8, POINTS)])
+
+
+class Glimpse(NamedTuple):
+    structure: float  # the weighted mean NMI with the partitions of structure.py
+    labels: bytes  # at the case's POINTS fixed samples
 
 
 def entropy_terms(n: int) -> NDArray[np.float64]:
@@ -35,8 +38,8 @@ class Glimpser:
         self._partition_of = np.eye(len(sizes)).repeat(sizes, axis=0)
         self._entropies = [float(self._terms[np.bincount(p)].sum()) for p in found.partitions]
 
-    def __call__(self, codes: NDArray[Any]) -> bytes:
-        """A `RECORD`, from labels (N,) that are whole numbers from 0."""
+    def __call__(self, codes: NDArray[Any]) -> Glimpse:
+        """From labels (N,) that are whole numbers from 0."""
         labels = codes.take(self._points).astype(np.intp, copy=False)
         kept, rows, columns = (
             labels.take(self._kept),
@@ -52,4 +55,4 @@ class Glimpser:
         score = 0.0
         for weight, theirs, both in zip(self._weights, self._entropies, joint, strict=True):
             score += 2 * weight * (1 - both / (own + theirs)) if own else 0
-        return struct.pack("<f", max(score, 0)) + kept.astype(np.uint8).tobytes()
+        return Glimpse(round(max(score, 0), 7), kept.astype(np.uint8).tobytes())

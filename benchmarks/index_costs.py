@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.consensus import AMONG_RIVALS, Rivals
-from fuzzsweep.algorithms.glimpse import RECORD, Glimpser
+from fuzzsweep.algorithms.agreement import stability
+from fuzzsweep.algorithms.glimpse import POINTS, Glimpser
 from fuzzsweep.algorithms.indices import INDICES, Clustering
 
 
@@ -33,13 +33,9 @@ def main():
             f"{shape}: {1e3 * seconds(make):.0f} ms a case, {1e6 * seconds(take, 500):.0f} µs a fit"
         )
     for k in (7, 256):
-        records = np.zeros((100_000, 1), RECORD)
-        records["labels"] = rng.integers(k, size=records["labels"].shape)
-        rivals = Rivals(records.view(np.uint8), np.arange(len(records)) // 10)
-        for name, (index, _) in AMONG_RIVALS.items():
-            print(
-                f"{name}, K = {k}: {10 * seconds(partial(index, rivals)):.3f} s a million glimpses"
-            )
+        glimpses = rng.integers(k, size=(100_000, POINTS), dtype=np.uint8)
+        judge = partial(stability, glimpses, np.arange(len(glimpses)) // 10)
+        print(f"stability, K = {k}: {10 * seconds(judge):.3f} s a million glimpses")
     u = rng.dirichlet(np.ones(5), 154_401).astype(np.float32)
     for features in (3, 30):
         X = rng.random((len(u), features), np.float32)

@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn.datasets import make_blobs
 
 import fuzzsweep
-from fuzzsweep.algorithms.consensus import DEFAULT_INDEX
 from fuzzsweep.sweeps.measures import BUILT_IN
+from fuzzsweep.sweeps.sweep import DEFAULT_INDEX
 
 DATA = Path(os.environ["FUZZSWEEP_DATA"])
 INDICES = [

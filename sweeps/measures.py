@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from fuzzsweep.algorithms import adapter, glimpse, indices
-from fuzzsweep.algorithms.consensus import AMONG_RIVALS, DEFAULT_INDEX
 from fuzzsweep.algorithms.indices import INDICES
 from fuzzsweep.algorithms.metrics import METRICS
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.naming import digest, display_name
 from fuzzsweep.sweeps.plugins import find
-from fuzzsweep.sweeps.sweep import MetricEntry, Sweep
+from fuzzsweep.sweeps.sweep import DEFAULT_INDEX, MetricEntry, Sweep
 from fuzzsweep.sweeps.tools import Tool, arguments_of
 
 OFFERED = ("truth", "X", "image")  # to a user's metric, after the labels
@@ -26,7 +25,7 @@ _WITHOUT_TRUTH = ("calinski_harabasz", "davies_bouldin", DEFAULT_INDEX)
 class Measure:
     name: str
     title: str
-    origin: Literal["table", "worker", "rivals"]  # a contingency table, the fit itself, glimpses
+    origin: Literal["table", "worker", "trials"]  # a contingency table, the fit, or all trials
     lower_is_better: bool = False
     needs_truth: bool = True
 
@@ -38,7 +37,10 @@ class Measure:
 BUILT_IN = {
     **{n: Measure(n, m.title, "table", m.lower_is_better) for n, m in METRICS.items()},
     **{n: Measure(n, i.title, "worker", i.lower_is_better, False) for n, i in INDICES.items()},
-    **{n: Measure(n, title, "rivals", False, False) for n, (_, title) in AMONG_RIVALS.items()},
+    "structure": Measure(
+        "structure", "Agreement with the case's structure", "worker", False, False
+    ),
+    "stability": Measure("stability", "Stability across trials", "trials", False, False),
 }
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from fuzzsweep.algorithms.consensus import DEFAULT_INDEX
 from fuzzsweep.algorithms.metrics import DEFAULT_METRICS
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.settings import Location, OneOrMore, SettingError, Settings, Whole, listed
@@ -18,6 +17,7 @@ Selection: TypeAlias = Literal["held-out", "label-free", "oracle"]
 SweepLike: TypeAlias = str | PathLike[str] | dict[str, Any]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
+DEFAULT_INDEX = "structure"
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 

@@ -140,13 +140,15 @@ class Bench:
         if not tables:
             tables = [np.empty((np.count_nonzero(np.bincount(coded.codes)), 0), np.int64)]
         clustering = Clustering(X, fitted)
-        values = {name: INDICES[name].of(clustering) for name in extras.indices}
+        glimpse = self._glimpser(coded.codes)
+        values = {"structure": glimpse.structure}
+        values |= {name: INDICES[name].of(clustering) for name in extras.indices}
         values |= {name: self._own_metric(tool, fitted, X) for name, tool in extras.tools.items()}
         return Observed(
             seconds,
             coded.codes,
             tables[0] if len(tables) == 1 else np.hstack(tables),
-            self._glimpser(coded.codes),
+            glimpse.labels,
             values,
             bool(fitted.attribute("collapsed_")),
             str(fitted.attribute("note_") or ""),

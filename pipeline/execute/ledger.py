@@ -1,38 +1,46 @@
 """What the driver remembers of the journal."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+
+from fuzzsweep.algorithms.agreement import stability
 from fuzzsweep.pipeline.execute.batch import Fit
 from fuzzsweep.pipeline.results.journal import Outcomes
 from fuzzsweep.sweeps.measures import Measure
 
 
-class Result(NamedTuple):
-    scores: dict[str, float]
-    glimpse: bytes
-
-
 class Ledger:
-    """Whether each finished fit is ok and, only for the candidates of searches, how it scored."""
+    """Whether each finished fit is ok and, if searches need it, how it did by `measures`."""
 
-    def __init__(self, watched: Collection[str], measures: Sequence[Measure]) -> None:
-        """`watched` has the digests of the scenes on which searches run."""
-        self._watched, self._measures = watched, measures
+    def __init__(self, measures: Sequence[Measure]) -> None:
         self.ok: dict[str, dict[Fit, bool]] = defaultdict(dict)  # by scene
-        self.results: dict[str, dict[Fit, Result]] = defaultdict(dict)
+        # By measure and scene: a fit's value, or its glimpse if the measure compares trials.
+        self._kept: dict[Measure, dict[str, dict[Fit, Any]]]
+        self._kept = {measure: defaultdict(dict) for measure in measures}
 
     def add(self, batch: Outcomes, *, failures: bool = True) -> None:
         fits = list(zip(batch.candidate, batch.seed, strict=True))
         states = zip(fits, map(bool, batch.clusters), strict=True)
         self.ok[batch.scene].update(states if failures else (each for each in states if each[1]))
-        if batch.scene in self._watched:
-            from fuzzsweep.pipeline.results.scores import batch_glimpses, batch_scores
+        for measure, kept in self._kept.items():
+            from fuzzsweep.pipeline.results.scores import batch_scores  # pyarrow is slow to import
 
-            scores = {
-                name: each.tolist() for name, each in batch_scores(batch, self._measures).items()
-            }
-            for i, glimpse in enumerate(batch_glimpses(batch).to_pylist()):
-                own = {name: values[i] for name, values in scores.items()}
-                self.results[batch.scene][fits[i]] = Result(own, glimpse)
+            if measure.origin == "trials":
+                values: Any = batch.glimpses_by_fit()
+            else:
+                values = batch_scores(batch, [measure])[measure.name].tolist()
+            kept[batch.scene].update(zip(fits, values, strict=True))
+
+    def merit(self, measure: Measure, scene: str, trials: Sequence[Fit]) -> float:
+        """A candidate's mean, higher being better: NaN without trials, and -inf if one failed."""
+        if not trials:
+            return np.nan
+        if not all(self.ok[scene][fit] for fit in trials):
+            return -np.inf
+        values = np.array([self._kept[measure][scene][fit] for fit in trials])
+        if measure.origin == "trials":  # a method without randomness agrees with itself
+            values = np.nan_to_num(stability(values, np.zeros(len(values))), nan=1)
+        return measure.sign * float(values.mean())

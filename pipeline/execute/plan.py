@@ -22,10 +22,10 @@ from fuzzsweep.pipeline.results.manifest import (
 )
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
 from fuzzsweep.sweeps.masks import Masks
-from fuzzsweep.sweeps.measures import measures_of
+from fuzzsweep.sweeps.measures import Measure, measures_of
 from fuzzsweep.sweeps.naming import as_text
 from fuzzsweep.sweeps.scenes import Scene, scenes_of
-from fuzzsweep.sweeps.selection import Contestant, contests_of, labelled_groups
+from fuzzsweep.sweeps.selection import Contest, Contestant, contests_of, labelled_groups
 from fuzzsweep.sweeps.skips import runs_once, skip_reason
 from fuzzsweep.sweeps.sweep import SweepLike, open_sweep
 
@@ -95,6 +95,9 @@ class Plan:
                     f"groups, and {dataset!r} has {len(groups)}. Use label-free.",
                     "select",
                 )
+
+    def judge_of(self, contest: Contest) -> Measure:
+        return self.index if contest.selection == "label-free" else self.metrics[0]
 
     def listing(self, candidate: Candidate, scene: Scene) -> Listed:
         facts = scene.facts

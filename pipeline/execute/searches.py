@@ -7,7 +7,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.consensus import AMONG_RIVALS, Rivals
 from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
@@ -33,7 +32,7 @@ class Study:
     def __init__(self, plan: Plan, ledger: Ledger, record: StudyRecord) -> None:
         self._plan, self._ledger, self._record = plan, ledger, record
         self._algorithm = plan.algorithms[record.algorithm]
-        self._measure = plan.index if record.contest.selection == "label-free" else plan.metrics[0]
+        self._measure = plan.judge_of(record.contest)
         self._listed: dict[tuple[str, int], Listed] = {}
         self._means: dict[tuple[str, int], float] = {}
 
@@ -50,40 +49,16 @@ class Study:
     def _round(self, points: list[Point], scenes: Sequence[int]) -> Round:
         return {scene: [self._listing(point, scene) for point in points] for scene in scenes}
 
-    def _on_scene(self, listed: list[Listed], scene: int) -> list[float]:
-        digest = self._plan.scenes[scene].digest
-        ok, results = self._ledger.ok[digest], self._ledger.results[digest]
-        fits = {each.digest: list(self._plan.fits_of(scene, [each])) for each in listed}
-        sound = {name: some for name, some in fits.items() if some and all(map(ok.get, some))}
-        found = [results[fit] for some in sound.values() for fit in some]
-        owners = np.repeat(np.arange(len(sound)), [len(some) for some in sound.values()])
-        if self._measure.origin == "rivals" and found:
-            glimpses = np.array([np.frombuffer(each.glimpse, np.uint8) for each in found])
-            rivals = Rivals(glimpses, owners)
-            values = AMONG_RIVALS[self._measure.name][0](rivals)
-        else:
-            values = np.array([each.scores[self._measure.name] for each in found])
-        means = dict(zip(sound, np.bincount(owners, values) / np.bincount(owners), strict=True))
-        return [
-            np.nan
-            if each.skip
-            else self._measure.sign * means[each.digest]
-            if each.digest in means
-            else -np.inf
-            for each in listed
-        ]
+    def _merit(self, text: str, scene: int) -> float:
+        if (text, scene) not in self._means:
+            trials = list(self._plan.fits_of(scene, [self._listed[text, scene]]))
+            digest = self._plan.scenes[scene].digest
+            self._means[text, scene] = self._ledger.merit(self._measure, digest, trials)
+        return self._means[text, scene]
 
     def _merits(self, points: list[Point], scenes: Sequence[int]) -> NDArray[np.float64]:
-        texts = [as_text(point) for point in points]
-        for scene in scenes:
-            # An index among rivals changes with the rivals; any other mean is worked out once.
-            again = self._measure.origin == "rivals"
-            new = [text for text in texts if again or (text, scene) not in self._means]
-            means = self._on_scene([self._listed[text, scene] for text in new], scene)
-            self._means |= {(text, scene): mean for text, mean in zip(new, means, strict=True)}
-        return np.array([[self._means[text, scene] for scene in scenes] for text in texts]).reshape(
-            len(texts), len(scenes)
-        )
+        merits = [[self._merit(text, scene) for scene in scenes] for text in map(as_text, points)]
+        return np.reshape(merits, (len(points), len(scenes)))
 
     def rounds(self) -> Search:
         plan, record, search = self._plan, self._record, self._algorithm.entry.optuna

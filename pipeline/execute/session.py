@@ -23,9 +23,7 @@ class Rounds:
 
     def __init__(self, plan: Plan, *, retry_failed: bool = False) -> None:
         self._plan = plan
-        watched = {scene.digest for scene in plan.scenes} if plan.studies else set()
-        measures = [m for m in (plan.metrics[0], plan.index) if m.origin != "rivals"]
-        self.ledger = Ledger(watched, measures)
+        self.ledger = Ledger(list({plan.judge_of(study.contest) for study in plan.studies}))
         for batch in read_journal(plan.out):
             self.ledger.add(batch, failures=not retry_failed)
         self._asked: dict[str, set[Fit]] = defaultdict(set)  # and not finished, by scene

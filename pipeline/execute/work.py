@@ -45,7 +45,7 @@ def as_outcomes(batch: Batch, results: list[Observed | str], wall: float = 0.0) 
         glimpses=pack(b"".join(each.glimpse for each in fitted)),
         values={
             name: column(lambda each, name=name: each.values[name], math.nan)  # type: ignore[misc]
-            for name in (*batch.extras.indices, *batch.extras.tools)
+            for name in (fitted[0].values if fitted else ())
         },
         collapsed=np.flatnonzero(column(lambda each: each.collapsed, False)).tolist(),
         notes={

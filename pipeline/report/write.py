@@ -37,7 +37,7 @@ def _stamp(results: Results) -> str:
     """Of all that a report depends on: the sweep, the outcomes, the pictures and our own code."""
     rows, folder, here = results.rows, results.folder, Path(__file__).parent
     stamp = hashlib.sha256(results.manifest.model_dump_json().encode())
-    scored = [each.name for each in results.manifest.metrics if each.origin != "rivals"]
+    scored = [each.name for each in results.manifest.metrics if each.origin != "trials"]
     for values in (rows.clusters, *map(rows.values, ["seconds", *scored])):
         stamp.update(values.tobytes())
     stored = [each.name for each in (folder / CASES).glob("*")]

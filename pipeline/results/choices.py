@@ -16,7 +16,7 @@ def _merits(rows: Rows, contest: Contest, cell: slice) -> NDArray[np.float64]:
     manifest = rows.manifest
     measure = manifest.index if contest.selection == "label-free" else manifest.metrics[0]
     finished = ~rows.pending[cell].reshape(-1, manifest.trials)
-    values = np.where(finished, rows.in_cell(measure, cell).reshape(finished.shape), 0)
+    values = np.where(finished, rows.values(measure.name)[cell].reshape(finished.shape), 0)
     count = finished.sum(axis=1)
     return np.asarray(measure.sign * values.sum(axis=1) / np.where(count, count, np.nan))
 

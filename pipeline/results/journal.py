@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from fuzzsweep.algorithms.glimpse import POINTS
+
 _HEAD = b'{"crc32":"%08x","fits":'
 _BODY = slice(len(_HEAD % 0), -len(b"}\n"))
 
@@ -40,7 +42,7 @@ class Outcomes(BaseModel):
     wall: float = 0.0  # of all the fits together
     clusters: list[int] = []  # the number found, which is the table's rows; 0 if the fit failed
     counts: str = pack(b"")  # little-endian uint32 rows, each with the classes of every truth
-    glimpses: str = pack(b"")  # equally long, for the fits that did not fail
+    glimpses: str = pack(b"")  # 256 labels, a byte each, of each fit that did not fail
     values: dict[str, list[float]] = {}  # of indices and the user's metrics
     collapsed: list[int] = []
     notes: dict[int, str] = {}  # for a failed fit, the cause
@@ -49,6 +51,13 @@ class Outcomes(BaseModel):
     def _rows(self) -> NDArray[Any]:
         rows = np.frombuffer(unpack(self.counts), "<u4")
         return rows.reshape(sum(self.clusters), sum(self.classes))
+
+    def glimpses_by_fit(self) -> NDArray[np.uint8]:
+        """(fits, points), with zeros for a failed fit."""
+        glimpses = np.zeros((len(self.seed), POINTS), np.uint8)
+        found = np.frombuffer(unpack(self.glimpses), np.uint8)
+        glimpses[np.flatnonzero(self.clusters)] = found.reshape(-1, POINTS)
+        return glimpses
 
     def tables(self, positions: NDArray[np.intp]) -> list[NDArray[Any]]:
         """By truth, the tables (fits, clusters, classes) of fits with equally many clusters."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.consensus import agreement
+from fuzzsweep.algorithms.agreement import agreement
 from fuzzsweep.algorithms.metrics import METRICS, PER_CLASS, Tables
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.pipeline.results.baselines import BASELINES, baseline_scores
@@ -183,12 +183,10 @@ class Results(Fits):
     def agreement(self) -> pd.DataFrame:
         """The mean NMI between each two algorithms' results, on a sample of each case's points."""
         table = pd.DataFrame(np.nan, self.algorithms, self.algorithms)
-        shown, scenes = self.shown_rows, range(len(self.scenes))
+        cells, rows = list(self.shown_rows), np.array(list(self.shown_rows.values()), np.intp)
+        shown = dict(zip(cells, self.rows.glimpses(rows), strict=True))
         for a, b in itertools.combinations_with_replacement(range(len(self.algorithms)), 2):
-            pairs = [
-                (shown[s, a], shown[s, b]) for s in scenes if (s, a) in shown and (s, b) in shown
-            ]
+            pairs = [(shown[s, a], shown[s, b]) for s, of in cells if of == a and (s, b) in shown]
             if pairs:
-                mean = agreement(*map(self.rows.glimpses, np.array(pairs).T)).mean()
-                table.iloc[a, b] = table.iloc[b, a] = mean
+                table.iloc[a, b] = table.iloc[b, a] = agreement(*np.stack(pairs, axis=1)).mean()
         return table

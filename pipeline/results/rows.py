@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.consensus import AMONG_RIVALS, Rivals
+from fuzzsweep.algorithms.agreement import stability
+from fuzzsweep.algorithms.glimpse import POINTS
+from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
 from fuzzsweep.pipeline.results.scores import as_numbers, read_scores
-from fuzzsweep.sweeps.measures import Measure
 
 Positions = NDArray[np.intp]
 
@@ -30,9 +31,9 @@ class Rows:
     """
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
-        self.manifest = manifest
+        self._run, self.manifest = run, manifest
         self.measures = {m.name: m for m in (*manifest.metrics, manifest.index)}
-        self._scores = read_scores(run, [m for m in self.measures.values() if m.origin != "rivals"])
+        self._scores = read_scores(run, [m for m in self.measures.values() if m.origin != "trials"])
         self._values: dict[str, NDArray[np.float64]] = {}
 
         self.listed: list[Listed] = []
@@ -81,42 +82,29 @@ class Rows:
     def collapsed(self) -> NDArray[np.bool_]:
         return self._column("collapsed", False)
 
-    @cached_property
-    def _glimpses(self) -> list[Any]:
-        return list(self._scores["glimpse"].chunks)
-
     def glimpses(self, rows: Positions) -> NDArray[np.uint8]:
-        """(fits, bytes), for fits that are ok."""
-        # Chunk by chunk, because Arrow's own `take` first joins them all.
-        starts = np.cumsum([0, *map(len, self._glimpses)])
-        outcomes = self.outcome[rows]
-        chunks = np.searchsorted(starts, outcomes, side="right") - 1
-        pieces = [
-            self._glimpses[chunk].take(outcomes[chunks == chunk] - starts[chunk])
-            for chunk in np.unique(chunks)
-        ]
-        joined = pa.concat_arrays(pieces)
-        content = np.frombuffer(joined.buffers()[2], np.uint8)[: joined.total_values_length]
-        return content.reshape(len(rows), -1)[np.argsort(np.argsort(chunks, kind="stable"))]
+        """(fits, points), for fits that are ok. Few runs need them, so they are not cached."""
+        found, outcomes = np.empty((len(rows), POINTS), np.uint8), self.outcome[rows]
+        order, start = np.argsort(outcomes), 0
+        ordered = outcomes[order]
+        for batch in read_journal(self._run):
+            here = order[slice(*np.searchsorted(ordered, [start, start + len(batch.seed)]))]
+            if len(here):
+                found[here] = batch.glimpses_by_fit()[outcomes[here] - start]
+            start += len(batch.seed)
+        return found
 
-    def in_cell(self, measure: Measure, cell: slice) -> NDArray[np.float64]:
-        """A measure's values in one cell, which is all that an index among rivals looks at."""
-        if measure.origin != "rivals":
-            return self.values(measure.name)[cell]
-        values = np.full(cell.stop - cell.start, np.nan)
-        if len(fitted := np.flatnonzero(self.ok[cell])):
-            rows = fitted + cell.start
-            rivals = Rivals(self.glimpses(rows), self.candidate[rows])
-            values[fitted] = AMONG_RIVALS[measure.name][0](rivals)
+    def _stability(self) -> NDArray[np.float64]:
+        values, rows = np.full(len(self.ok), np.nan), np.flatnonzero(self.ok)
+        values[rows] = stability(self.glimpses(rows), rows // self.manifest.trials)
         return values
 
     def values(self, name: str) -> NDArray[np.float64]:
         """Of a measure, or of `seconds`; NaN where there is none."""
         if name not in self._values:
             measure = self.measures.get(name)
-            if measure and measure.origin == "rivals":
-                parts = (self.in_cell(measure, cell) for cell in self.cells.values())
-                self._values[name] = np.concatenate([[], *parts])
+            if measure and measure.origin == "trials":
+                self._values[name] = self._stability()
             else:
                 self._values[name] = self._column(f"score {name}" if measure else name, np.nan)
         return self._values[name]

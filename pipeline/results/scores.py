@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms import metrics
 from fuzzsweep.algorithms.metrics import METRICS, Tables
 from fuzzsweep.pipeline.results.folder import partial_name
-from fuzzsweep.pipeline.results.journal import Outcomes, read_segment, segments, unpack
+from fuzzsweep.pipeline.results.journal import Outcomes, read_segment, segments
 from fuzzsweep.sweeps.measures import Measure
 
 
@@ -30,14 +30,6 @@ def batch_scores(batch: Outcomes, measures: Sequence[Measure]) -> dict[str, NDAr
         for name in names:
             scores[name][alike] = np.mean([METRICS[name].of(each) for each in tables], axis=0)
     return scores
-
-
-def batch_glimpses(batch: Outcomes) -> Any:
-    """An Arrow array; a failed fit's glimpse is empty."""
-    content, fitted = unpack(batch.glimpses), np.array(batch.clusters) > 0
-    ends = np.cumsum([0, *fitted], dtype=np.int64) * (len(content) // max(1, int(fitted.sum())))
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(content)]
-    return pa.Array.from_buffers(pa.large_binary(), len(fitted), buffers)
 
 
 def as_numbers(digests: Sequence[str]) -> NDArray[np.uint64]:
@@ -58,7 +50,6 @@ def _columns(batch: Outcomes, measures: Sequence[Measure]) -> Any:
             "note": pa.array(
                 [batch.notes.get(i, "") for i in range(len(positions))], pa.large_string()
             ),
-            "glimpse": batch_glimpses(batch),
         }
         | {f"score {name}": values for name, values in scores.items()}
     )

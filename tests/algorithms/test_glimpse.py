@@ -12,20 +12,20 @@ from sklearn.datasets import load_iris, make_blobs, make_moons
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from fuzzsweep.algorithms import hierarchy, structure
-from fuzzsweep.algorithms.consensus import AMONG_RIVALS, DEFAULT_INDEX, Rivals, agreement, stability
-from fuzzsweep.algorithms.glimpse import RECORD, Glimpser
+from fuzzsweep.algorithms.agreement import agreement, stability
+from fuzzsweep.algorithms.glimpse import Glimpser
 from fuzzsweep.datasets.mosaic import mosaic
 from fuzzsweep.datasets.textures import Texture
 
 
 def glimpses(data, fits, is_image=False):
     glimpser = Glimpser(data, is_image)
-    return np.array([np.frombuffer(glimpser(np.ravel(fit)), np.uint8) for fit in fits])
+    return np.array([np.frombuffer(glimpser(np.ravel(fit)).labels, np.uint8) for fit in fits])
 
 
 def judged(data, fits, is_image=False):
-    rivals = Rivals(glimpses(data, fits, is_image), np.arange(len(fits)))
-    return AMONG_RIVALS[DEFAULT_INDEX][0](rivals)
+    glimpser = Glimpser(data, is_image)
+    return np.array([glimpser(np.ravel(fit)).structure for fit in fits])
 
 
 def kmeans(X, k):
@@ -122,20 +122,20 @@ def test_agreement_and_stability_are_nmi_at_the_kept_points(k):
     rng = np.random.default_rng(k)
     X, fits = rng.random((256, 2)), rng.integers(k, size=(300, 256))
     taken = glimpses(X, fits)
-    assert taken.shape[1] == RECORD.itemsize == 260
+    assert taken.shape[1] == 256
     assert agreement(taken[:3], taken[3:6]) == pytest.approx(list(map(nmi, fits[:3], fits[3:6])))
     candidates = np.arange(300) + 2
     candidates[[0, 7, 299]], candidates[[1, 280]] = 1, 0
     expected = np.full(300, np.nan)
     for fit, following in [(0, 7), (7, 299), (299, 0), (1, 280), (280, 1)]:
         expected[fit] = nmi(fits[fit], fits[following])
-    assert stability(Rivals(taken, candidates)) == pytest.approx(expected, nan_ok=True)
-    assert np.isnan(stability(Rivals(taken[:1], candidates[:1]))).all()
+    assert stability(taken, candidates) == pytest.approx(expected, nan_ok=True)
+    assert np.isnan(stability(taken[:1], candidates[:1])).all()
 
 
 def test_glimpses_are_taken_and_judged_without_numba_or_scikit_learn():
     program = (
-        "import sys, numpy as np, fuzzsweep.algorithms.consensus as c, fuzzsweep.algorithms.glimpse"
+        "import sys, numpy as np, fuzzsweep.algorithms.agreement as c, fuzzsweep.algorithms.glimpse"
         " as g; assert 'scipy' not in sys.modules; g.Glimpser(np.eye(20), True)(np.arange(400));"
         "assert not {'numba', 'sklearn'} & sys.modules.keys()"
     )

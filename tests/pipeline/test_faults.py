@@ -41,7 +41,7 @@ METHODS = """
             if fault == "quit":
                 sys.exit()
             if fault == "memory":
-                held = np.ones(10**9 // 8)
+                held = np.ones(5 * 10**8 // 8)
                 time.sleep(60)
         return X[:, 0] > 0
 
@@ -84,8 +84,8 @@ def slow_sweep(folder, trials, **entry):
 def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
     faults = [0, "raise", 1, "segfault", 2, "hang", 3, "exit", "quit", "memory", 4]
     algorithm = {"name": "methods.py:fragile", "grid": {"fault": faults}}
-    write_sweep(folder, datasets=[write_table(folder / "t.csv")], algorithms=[algorithm], timeout=5)
-    write(folder / "cluster.yaml", "{type: local, workers: 2, memory: 700MB}")
+    write_sweep(folder, datasets=[write_table(folder / "t.csv")], algorithms=[algorithm], timeout=8)
+    write(folder / "cluster.yaml", "{type: local, workers: 2, memory: 500MB}")
     line = ["run", "sweep.yaml", "--out", "run", "--json", "--cluster", "cluster.yaml"]
     first = command(*line, cwd=folder)
     assert first.returncode == 1, first.stderr
@@ -95,7 +95,7 @@ def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
     assert 'methods.py", line 8' in notes["raise"]
     assert "SIGSEGV" in notes["segfault"]
     assert "in fragile" in notes["segfault"]
-    assert "timeout of 5 s" in notes["hang"]
+    assert "timeout of 8 s" in notes["hang"]
     assert "status 7" in notes["exit"]
     assert "SystemExit" in notes["quit"]
     assert "Out of memory" in notes["memory"]

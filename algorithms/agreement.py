@@ -1,29 +1,19 @@
-"""Indices that are read from glimpses, among one algorithm's fits to the same case.
+"""How far two fits agree, judged from their glimpses.
 
 This runs whenever a run is opened, so it needs NumPy alone.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.glimpse import POINTS, RECORD, entropy_terms
+from fuzzsweep.algorithms.glimpse import POINTS, entropy_terms
 from fuzzsweep.algorithms.metrics import Scores
 
-Glimpses = NDArray[np.uint8]  # (fits, bytes)
+Glimpses = NDArray[np.uint8]  # (fits, POINTS)
 _CHUNK = 256  # fits at a time, to stay in the cache
 _TERMS = entropy_terms(POINTS)
-
-
-class Rivals(NamedTuple):
-    glimpses: Glimpses
-    candidates: NDArray[Any]  # (fits,): equal numbers mark trials of one candidate
-
-
-def _field(glimpses: Glimpses, name: str) -> NDArray[Any]:
-    return np.ascontiguousarray(glimpses).view(RECORD)[name][:, 0]
 
 
 def _entropies(labels: NDArray[Any]) -> Scores:
@@ -53,28 +43,19 @@ def _nmi(labels: NDArray[np.uint8], partners: NDArray[np.intp]) -> Scores:
 
 def agreement(first: Glimpses, second: Glimpses) -> Scores:
     """The NMI of each glimpse with its counterpart."""
-    labels = _field(np.vstack([first, second]), "labels")
+    labels = np.vstack([first, second])
     return _nmi(labels, np.roll(np.arange(len(labels)), len(first)))[: len(first)]
 
 
-def stability(rivals: Rivals) -> Scores:
-    """Agreement with the candidate's next trial; NaN if it has only one."""
-    order = np.argsort(rivals.candidates, kind="stable")
-    _, firsts, counts = np.unique(rivals.candidates[order], return_index=True, return_counts=True)
+def stability(glimpses: Glimpses, candidates: NDArray[Any]) -> Scores:
+    """Agreement with the candidate's next trial; NaN if it has only one.
+
+    In `candidates` (fits,), equal numbers mark the trials of one candidate.
+    """
+    order = np.argsort(candidates, kind="stable")
+    _, firsts, counts = np.unique(candidates[order], return_index=True, return_counts=True)
     following = np.empty_like(order)
     following[order] = np.roll(order, -1)
     following[order[firsts + counts - 1]] = order[firsts]
-    scores = _nmi(_field(rivals.glimpses, "labels"), following)
+    scores = _nmi(glimpses, following)
     return np.where(following == np.arange(len(following)), np.nan, scores)
-
-
-def structure(rivals: Rivals) -> Scores:
-    """The weighted mean NMI with the partitions of structure.py, as the worker found it."""
-    return _field(rivals.glimpses, "structure").astype(np.float64)
-
-
-AMONG_RIVALS: dict[str, tuple[Callable[[Rivals], Scores], str]] = {
-    "structure": (structure, "Agreement with the case's structure"),
-    "stability": (stability, "Stability across trials"),
-}
-DEFAULT_INDEX = "structure"
