@@ -1,10 +1,12 @@
 """Clocks that all the benchmarks share."""
 
 import json
+import re
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -32,15 +34,21 @@ class Timed(NamedTuple):
         return json.loads(self.output)
 
 
+def _peak(process):
+    """The high-water mark that Linux keeps, so that no spike falls between two looks."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
 def timed_python(*arguments, cwd=None):
     """Wall time and memory of a fresh interpreter."""
     start, peaks = time.perf_counter(), {}
     line = [sys.executable, *map(str, arguments)]
     process = psutil.Popen(line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     while True:
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             for each in (process, *process.children(recursive=True)):
-                peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss)
+                peaks[each.pid] = max(peaks.get(each.pid, 0), _peak(each.pid))
         with suppress(subprocess.TimeoutExpired):
             output, errors = process.communicate(timeout=0.2)
             break

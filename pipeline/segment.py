@@ -21,7 +21,7 @@ from fuzzsweep.sweeps.tools import extract, extractor
 
 Picture: TypeAlias = str | PathLike[str] | ArrayLike
 
-DEFAULT_ALGORITHM = "mkt-rfcca"
+DEFAULT_ALGORITHM = "region-merging"
 
 
 class Segmentation(NamedTuple):

@@ -9,3 +9,4 @@ algorithms:
   - fcm-s
   - frfcm
   - mkt-rfcca
+  - region-merging

@@ -16,5 +16,6 @@ noise:
 algorithms:
   - fcm
   - kmeans
+  - region-merging
   - name: kl-tfcm-f
     grid: {beta: [1, 100, 1000], lam: [0, 10, 100]}

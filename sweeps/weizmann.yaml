@@ -17,3 +17,4 @@ algorithms:
   - fcm-sicm
   - srfcm
   - mkt-rfcca
+  - region-merging

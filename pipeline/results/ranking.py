@@ -98,6 +98,7 @@ def comparable(table: pd.DataFrame, rows: str = "cases") -> list[Comparable]:
     """The parts of a table (cases, algorithms) with gaps that can be ranked fairly.
 
     First all algorithms on the cases that they have in common, then the complete ones on all cases.
+    If no case is common, each incomplete one is ranked on its own cases instead.
     """
     table = table.where(np.isfinite(table)).dropna(how="all")
     absent = [str(name) for name in table.columns[table.isna().all()]]
@@ -113,5 +114,14 @@ def comparable(table: pd.DataFrame, rows: str = "cases") -> list[Comparable]:
         (common, f"On the {len(common)} of {len(table)} {rows} that all have."),
         (complete, f"On all {len(table)} {rows}, for those that have them all."),
     ]
+    if common.empty:  # or else the incomplete ones would be in no ranking
+        for has in table.notna().T.drop_duplicates().to_numpy():
+            if not has.all():
+                parts.append(
+                    (
+                        table[has].dropna(axis="columns"),
+                        f"On {has.sum()} of {len(table)} {rows}, for those that have them.",
+                    )
+                )
     without = f"Incomplete: {lacking}. {without}"
     return [Comparable(part, f"{text} {without}".strip()) for part, text in parts if not part.empty]

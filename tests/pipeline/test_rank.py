@@ -156,3 +156,11 @@ def test_a_run_is_ranked_as_in_python_and_mixed_metrics_are_normalised(tmp_path)
     both = pd.concat([nmi, voi], axis="columns", ignore_index=True)
     mixed = rank(tmp_path, "--metric", "nmi", "--metric", "voi", "--weights", "voi=2")
     assert_ranks_as(mixed, topsis(both, "vector", [1, 1, 1, 2, 2, 2], [3, 4, 5]))
+
+
+def test_without_a_common_case_each_algorithm_is_ranked_on_its_own_cases():
+    table = pd.DataFrame(
+        {"any": [1, 2, 3], "images": [2, 1, np.nan], "tables": [np.nan, np.nan, 4]}
+    )
+    parts = [(list(part.index), list(part.columns)) for part, _ in comparable(table)]
+    assert parts == [([0, 1, 2], ["any"]), ([0, 1], ["any", "images"]), ([2], ["any", "tables"])]

@@ -21,7 +21,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("algorithm", ["fcm", "flicm", "sklearn.cluster.KMeans"])
+@pytest.mark.parametrize("algorithm", [None, "fcm", "flicm", "sklearn.cluster.KMeans"])
 def test_any_algorithm_labels_from_zero(algorithm):
     labels = fuzzsweep.segment(IMAGE, 3, algorithm)
     assert set(labels.flat) == {0, 1, 2}
