@@ -39,9 +39,8 @@ def quickstart():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = folder
         for what, out in [("with compilation", "a"), ("compiled", "b")]:
-            print(
-                f"{what}: {timed_command('run', 'quickstart', '--out', out, cwd=folder).seconds:.1f} s"
-            )
+            run = timed_command("run", "quickstart", "--out", out, cwd=folder)
+            print(f"{what}: {run.seconds:.1f} s")
         drawn = Path(folder, "b/report.html").stat().st_mtime_ns
         again = least(timed_command, "run", "quickstart", "--out", "b", cwd=folder)
         redrawn = drawn != Path(folder, "b/report.html").stat().st_mtime_ns

@@ -9,7 +9,7 @@ datasets:
       - gravel
       - {name: brick, turn: 90, zoom: 0.6}
       - {name: gravel, zoom: 3}
-    clusters: [2, 3, 3, 4, 4, 5]
+    clusters: [2, 2, 3, 3, 3, 4, 4, 4, 5, 5]
 noise:
   - none
   - {kind: gaussian, std: [0.05, 0.1]}

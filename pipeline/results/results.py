@@ -52,6 +52,14 @@ class Results(Fits):
             cells = values.std(axis=1) if statistic == "std" else values.mean(axis=1)
         return self._by_cell(cells.mask(self.rows.failed[rows].any(axis=1)), float)
 
+    def summary(self, metric: str | None = None, digits: int = 4) -> pd.DataFrame:
+        """`table` as text: mean ± standard deviation."""
+        mean, std, number = self.table(metric), self.table(metric, "std"), f"{{:.{digits}f}}".format
+        spread = (" ± " + std.map(number)).where(std.notna(), "")
+        text = (mean.map(number) + spread).where(mean.notna(), "")
+        text.attrs = mean.attrs
+        return text
+
     def is_pooled(self, metric: str) -> bool:
         return metric in METRICS and METRICS[metric].pooled
 

@@ -70,6 +70,10 @@ def test_oracle_tables_hold_the_best_mean_and_say_so(results):
     pd.testing.assert_frame_equal(table.sort_index(), best, check_index_type=False)
     spread = results.selected.groupby(cell).nmi.std().unstack()
     np.testing.assert_allclose(results.table("nmi", "std").sort_index(), spread, atol=1e-12)
+    assert (
+        results.summary("nmi", 2).iloc[0, 0]
+        == f"{table.iloc[0, 0]:.2f} ± {spread.loc[table.index[0], 'fcm']:.2f}"
+    )
     assert "oracle" in table.attrs["selection"]
     pd.testing.assert_series_equal(results.rank("nmi"), fuzzsweep.topsis(table.T, "none"))
 
