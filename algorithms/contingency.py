@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MAX_CELLS = 100_000_000
-_CHUNK = 16_000  # samples at a time: their pairs stay in the cache, and need no fresh pages
 
 
 class Coded(NamedTuple):
@@ -36,11 +35,7 @@ def contingency(labels: Coded, truth: Coded) -> NDArray[np.int64]:
             f"{clusters:,} clusters against {classes:,} classes is past the limit of "
             f"{MAX_CELLS:,} pairs. Are these labels, or measurements?"
         )
-    table = np.zeros((clusters, classes), np.int64)
-    step = max(_CHUNK, table.size)
-    for start in range(0, len(labels.codes), step):
-        part = slice(start, start + step)
-        pairs = np.multiply(labels.codes[part], classes, dtype=np.intp, casting="unsafe")
-        np.add(pairs, truth.codes[part], out=pairs, casting="unsafe")
-        table += np.bincount(pairs, minlength=table.size).reshape(table.shape)
+    pairs = np.multiply(labels.codes, classes, dtype=np.intp, casting="unsafe")
+    np.add(pairs, truth.codes, out=pairs, casting="unsafe")
+    table = np.bincount(pairs, minlength=clusters * classes).reshape(clusters, classes)
     return table[table.any(axis=1)]

@@ -1,5 +1,5 @@
 description: Noise levels, a grid and a ranking on generated mosaics; needs no download
-trials: 3
+trials: 2
 datasets:
   - name: textures
     kind: mosaic
@@ -9,7 +9,7 @@ datasets:
       - gravel
       - {name: brick, turn: 90, zoom: 0.6}
       - {name: gravel, zoom: 3}
-    clusters: [2, 2, 3, 3, 3, 4, 4, 4, 5, 5]
+    clusters: [2, 2, 3, 3, 4, 4, 5, 5]
 noise:
   - none
   - {kind: gaussian, std: [0.05, 0.1]}

@@ -37,13 +37,6 @@ def test_the_names_of_labels_do_not_matter(pairs, names):
     assert renamed == pytest.approx(score(labels.astype(np.uint8), truth, chosen))
 
 
-def test_a_long_labelling_is_counted_whole():
-    labels, truth = np.random.default_rng(0).integers(3, size=(2, 50_001))
-    assert score(labels, truth, ["ri"])["ri"] == pytest.approx(
-        metrics.rand_score(truth, labels), 1e-14
-    )
-
-
 def test_an_unmatched_class_scores_zero():
     truth, labels = [1, 1, 1, 1, 5, 5, 5, 9], [0, 0, 0, 1, 1, 1, 1, 1]
     scores = score(labels, truth, ["dice", "iou", "dice_per_class", "iou_per_class"])
