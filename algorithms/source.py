@@ -1,5 +1,6 @@
 """The domain that a transfer method learns from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -37,3 +38,17 @@ def each_source(source: Sources) -> list[Source | ArrayLike]:
     ):
         return list(source)
     return [source]  # type: ignore[list-item]
+
+
+def source_weights(likelihoods: NDArray[Any], sizes: Sequence[int]) -> NDArray[np.float64]:
+    """The mixing proportions of sources, by EM.
+
+    `likelihoods` is (observations, components), up to a factor for each row. The sources own runs
+    of `sizes` components, and each shares its weight equally among its own.
+    """
+    by_source = np.add.reduceat(likelihoods, np.cumsum(sizes) - sizes, axis=1) / sizes
+    weights = np.full(len(sizes), 1 / len(sizes))
+    for _ in range(20):
+        shares = by_source * weights
+        weights = (shares / shares.sum(axis=1, keepdims=True)).mean(axis=0)
+    return weights

@@ -5,7 +5,7 @@ Both of its mechanisms only add to the weighted sums, on K × D numbers, so they
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,8 +19,10 @@ from fuzzsweep.algorithms.loop import Centres, Converged, Descent, WeightedSums,
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Fuzzifier, NonNegative
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources, each_source
+from fuzzsweep.algorithms.source import Source, Sources, each_source, source_weights
 from fuzzsweep.algorithms.tiles import Tiles
+
+Doubts: TypeAlias = NDArray[np.float64] | float  # one for each prototype; 1 is full trust
 
 
 def matching_degrees(costs: NDArray[np.float64], m2: float) -> NDArray[np.float64]:
@@ -30,11 +32,27 @@ def matching_degrees(costs: NDArray[np.float64], m2: float) -> NDArray[np.float6
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-def matching_pull(centres: Centres, prototypes: Centres, beta: float, m2: float) -> WeightedSums:
+def matching_pull(
+    centres: Centres, prototypes: Centres, beta: float, m2: float, doubts: Doubts = 1.0
+) -> WeightedSums:
     """KL-PM's term (eqs. 5-6): a prototype counts as `beta` samples, shared as the degrees say."""
     costs = cdist(centres, prototypes, "sqeuclidean")
-    weights = beta * matching_degrees(costs, m2) ** m2
+    weights = beta * doubts * matching_degrees(doubts * costs, m2) ** m2
     return WeightedSums(weights @ prototypes, weights.sum(axis=1), float(np.vdot(weights, costs)))
+
+
+def trust(
+    centres: Centres, prototypes: Centres, sizes: tuple[int, ...], m2: float
+) -> tuple[NDArray[np.float64], Doubts]:
+    """The weight of each source, of `sizes` prototypes, and the doubts that follow from them.
+
+    Doubt multiplies a prototype's distances, so that its matching degrees grow with its part of
+    its source's weight. The weights are the sources' shares of those degrees, by EM.
+    """
+    degrees = matching_degrees(cdist(centres, prototypes, "sqeuclidean"), m2)
+    weights = source_weights(degrees, sizes)
+    parts = np.repeat(weights / sizes, sizes)
+    return weights, np.maximum(parts / parts.max(), 1e-12 ** (1 / max(m2 - 1, 1))) ** (1 - m2)
 
 
 def reference_pull(centres: Centres, references: Centres, lam: float) -> WeightedSums:
@@ -50,19 +68,26 @@ def _match(
     weighting: Weighting,
     start: Centres,
     prototypes: Centres,
+    sizes: tuple[int, ...],
     beta: float,
     m2: float,
     max_iter: int,
     converged: Converged,
-) -> tuple[Descent, NDArray[np.float64]]:
-    """Stage II: the raw centres and their matching degrees."""
-    descent = alternate(
-        lambda v: tiles.weighted_sums(weighting, v) + matching_pull(v, prototypes, beta, m2),
-        start,
-        max_iter,
-        converged,
-    )
-    return descent, matching_degrees(cdist(descent.centres, prototypes, "sqeuclidean"), m2)
+) -> tuple[Descent, NDArray[np.float64], NDArray[np.float64]]:
+    """Stage II: the raw centres, their matching degrees, and the sources' weights."""
+    weights, doubts = np.ones(1), cast(Doubts, 1.0)
+    if len(sizes) > 1:
+        # Judged by centres that no source has pulled yet, or a source would vouch for itself.
+        alone = shared(descend, tiles, weighting, start, max_iter, converged).centres
+        weights, doubts = trust(alone, prototypes, sizes, m2)
+
+    def step(centres: Centres) -> WeightedSums:
+        pull = matching_pull(centres, prototypes, beta, m2, doubts)
+        return tiles.weighted_sums(weighting, centres) + pull
+
+    descent = alternate(step, start, max_iter, converged)
+    costs = doubts * cdist(descent.centres, prototypes, "sqeuclidean")
+    return descent, matching_degrees(costs, m2), weights
 
 
 def _pooled(origin: NDArray[Any], *offsets_and_centres: NDArray[Any]) -> Centres:
@@ -91,6 +116,7 @@ class Transfer(CMeans):
     Attributes
     ----------
     source_centers_ : (source's K, D), the prototypes.
+    source_weights_ : (sources,), how far each is trusted; they sum to 1.
     raw_centers_ : (K, D), the centres after stage II.
     matching_ : (K, source's K), the matching degrees; rows sum to 1.
     references_ : (K, D).
@@ -126,7 +152,7 @@ class Transfer(CMeans):
         """Cluster the rows of X with the help of `source`; `y` is ignored.
 
         `source` is an array of prototypes, a `Source` to extract them from, or a list of those,
-        whose prototypes are pooled.
+        whose prototypes are pooled and matched as far as their source has earned `trust`.
         """
         sources = each_source(source)
         if not sources:
@@ -142,8 +168,18 @@ class Transfer(CMeans):
         m2 = fuzzifier(self.m2 or getattr(self, "m", None), tiles)
         converged = self._converged(tiles)
         matching = self._matching_weighting(weighting)
-        raw, degrees = shared(
-            _match, tiles, matching, start, prototypes, self.beta, m2, self.max_iter, converged
+        sizes = tuple(len(centres) for centres in extracted[1::2])
+        raw, degrees, self.source_weights_ = shared(
+            _match,
+            tiles,
+            matching,
+            start,
+            prototypes,
+            sizes,
+            self.beta,
+            m2,
+            self.max_iter,
+            converged,
         )
         crisp = self.form == "crisp"
         references = prototypes[degrees.argmax(axis=1)] if crisp else degrees @ prototypes

@@ -93,3 +93,21 @@ def test_shared_work_is_done_once_and_charged_once_to_each_fit():
     kept = Intermediates(10**8, sys.getsizeof, lambda: clock[0])
     assert [kept.timed(fit)[1] for _ in range(3)] == [111, 111, 111]
     assert clock[0] == 113
+
+
+@pytest.mark.parametrize("m", [1.1, 2])
+def test_sources_are_trusted_as_far_as_they_hold_the_clusters(m):
+    X, _, centres = blobs(n=2000, d=6, gap=5)
+    sources = [centres[:3] + 0.1, centres[:2] + 4, centres[3:] - 0.1]
+    model = KLTFCM(4, m=m, beta=500, init=centres, tol=0, max_iter=20).fit(X, source=sources)
+    np.testing.assert_allclose(model.source_weights_, [0.75, 0, 0.25], atol=0.01)
+    pooled = KLTFCM(4, m=m, beta=500, init=centres).fit(X, source=np.vstack(sources))
+    assert pooled.source_weights_.tolist() == [1]
+    assert model.matching_[:, 3:5].sum() < 1e-6 * pooled.matching_[:, 3:5].sum()
+    assert (np.diff(model.matching_history_) <= 1e-6 * model.matching_history_[0]).all()
+
+
+def test_a_source_given_twice_shares_its_trust():
+    X, _, centres = blobs(gap=5)
+    twice = KLTFCM(4, init=centres).fit(X, source=[centres + 0.1, centres + 0.1])
+    np.testing.assert_allclose(twice.source_weights_, [0.5, 0.5])
