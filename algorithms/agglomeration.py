@@ -70,7 +70,7 @@ class Objective:
         paid = np.bincount(pairs.ravel(), self._links.ravel(), count**2).reshape(count, count)
         return np.triu(paid + paid.T, 1)
 
-    def by_texture(self, labels: Array) -> Array:
+    def _by_texture(self, labels: Array) -> Array:
         """What each region would pay under each source texture."""
         return np.stack([np.bincount(labels, costs) for costs in self.borrowed.T], axis=1)
 
@@ -79,7 +79,7 @@ class Objective:
         return np.asarray(regions.code_lengths() + by_texture.min(axis=1) + size)
 
     def __call__(self, labels: Array) -> float:
-        lengths = self._lengths(Gaussians.of(self.features, labels), self.by_texture(labels))
+        lengths = self._lengths(Gaussians.of(self.features, labels), self._by_texture(labels))
         return float(lengths.sum() + self._borders(labels, len(lengths)).sum())
 
     def beliefs(self, labels: Array, least: int) -> Array:
@@ -88,7 +88,7 @@ class Objective:
         If fewer than `least` regions would be left, those that would vanish keep their cells.
         """
         costs = Gaussians.of(self.features, labels).costs(self.features)
-        costs += self.borrowed[:, self.by_texture(labels).argmin(axis=1)]
+        costs += self.borrowed[:, self._by_texture(labels).argmin(axis=1)]
         grid = costs.reshape(*self.strengths.shape[:2], -1)
         beliefs = potts_beliefs(grid, self._links, _ROUNDS).reshape(costs.shape)
         beliefs -= beliefs.min(axis=1, keepdims=True)
@@ -101,7 +101,7 @@ class Objective:
 
     def merged(self, labels: Array, count: int) -> Array:
         """Join the disjoint pairs of regions that cost least to join, leaving at least `count`."""
-        regions, by_texture = Gaussians.of(self.features, labels), self.by_texture(labels)
+        regions, by_texture = Gaussians.of(self.features, labels), self._by_texture(labels)
         apart = self._lengths(regions, by_texture)
         borders = self._borders(labels, len(apart))
         eligible = borders > 0 if len(apart) > _FEW and borders.any() else np.ones_like(borders)

@@ -12,6 +12,7 @@ from fuzzsweep.algorithms.gabor import magnitudes, smooth
 from fuzzsweep.algorithms.images import window_median
 from fuzzsweep.algorithms.kernels.grid import LINKS, upsample
 from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.sharing import read_only
 
 _CELLS = 3600  # about the most, whatever the image's size
 ORIENTATIONS = 6
@@ -26,7 +27,8 @@ _WINDOW = 512  # pixels that are filtered at once, along each axis
 
 class Cells(NamedTuple):
     side: int  # in pixels; the last row and column of cells may be cut short
-    guide: Array  # (H, W, bands): the image without impulses, slightly blurred
+    image: Array  # (H, W, bands), without impulses
+    guide: Array  # the same, slightly blurred
     colours: Array  # (rows, columns, bands): the guide's means
     scatter: Array  # (rows, columns): the guide's usual variance within the cells around here
     features: Array  # (rows × columns, D): the colours, then the log energies of Gabor filters
@@ -95,13 +97,13 @@ def _windows(length: int, side: int, margin: int) -> Iterator[tuple[slice, slice
         )
 
 
-def describe(image: Array, side: int, texture: bool, impulses: bool) -> Cells:
+def describe(image: Array, side: int, texture: bool, impulses: bool, cartoon: bool) -> Cells:
     """Describe a float32 image (H, W, bands) on a 0-1 scale, a window at a time."""
     height, width, bands = image.shape
     # A wave much longer than a cell varies too little within a region to have a spread there.
     frequencies = [f for f in _FREQUENCIES if texture and 1 / f < max(7, 4 * side)]
     blur = max(0.5, side / 8)
-    guide = np.empty_like(image)
+    cleaned, guide = np.empty((2, *image.shape), np.float32)
     depth = bands + 1 + len(frequencies) * ORIENTATIONS
     means = np.empty((depth, math.ceil(height / side), math.ceil(width / side)), np.float32)
     axes = (_windows(length, side, 36 + math.ceil(4 * blur)) for length in (height, width))
@@ -109,23 +111,21 @@ def describe(image: Array, side: int, texture: bool, impulses: bool) -> Cells:
         cells, pixels, padded, within = zip(down, across, strict=True)
         window = without_impulses(image[padded]) if impulses else image[padded]
         planes = window.transpose(2, 0, 1).copy()
-        energies = magnitudes(_detail(planes.mean(axis=0)), frequencies, ORIENTATIONS, _BANDWIDTH)
+        grey = planes.mean(axis=0)
+        detail = _detail(grey) if cartoon and texture else grey - 0.5
+        energies = magnitudes(detail, frequencies, ORIENTATIONS, _BANDWIDTH)
         smooth(planes, blur)
         planes, energies = planes[:, *within], energies[:, *within]
-        guide[pixels] = planes.transpose(1, 2, 0)
+        cleaned[pixels], guide[pixels] = window[within], planes.transpose(1, 2, 0)
         parts = planes, np.square(planes).sum(axis=0)[None], np.log(energies**2 + _FAINT**2)
         means[:, *cells] = np.concatenate([cell_means(part, side) for part in parts])
     colours, squares, textures = np.split(means, [bands, bands + 1])
     scatter = ndimage.median_filter(squares[0] - np.square(colours).sum(axis=0), 3)
     features = np.concatenate([colours / _COLOUR_UNIT, textures / _TEXTURE_UNIT])
     features = features.reshape(len(features), -1).T
-    return Cells(
-        side,
-        guide,
-        np.ascontiguousarray(colours.transpose(1, 2, 0)),
-        np.maximum(scatter, 0) + np.float32(bands * _COLOUR_UNIT**2),
-        np.ascontiguousarray(features - features.mean(axis=0)),
-    )
+    scatter = np.maximum(scatter, 0) + np.float32(bands * _COLOUR_UNIT**2)
+    arrays = cleaned, guide, colours.transpose(1, 2, 0), scatter, features - features.mean(axis=0)
+    return Cells(side, *(read_only(np.ascontiguousarray(each)) for each in arrays))
 
 
 def neighbours(shape: tuple[int, ...]) -> Array:

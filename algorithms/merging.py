@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,28 +15,34 @@ from fuzzsweep.algorithms.fcm import FCM
 from fuzzsweep.algorithms.images import Shape, checked_shape, value_range
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, RandomState
-from fuzzsweep.algorithms.patches import Prototypes, texture_costs
+from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, RandomState, whole
+from fuzzsweep.algorithms.patches import Prototypes, consult
+from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources, each_source
 
 _SOFTNESS = 2.0  # the nats of belief over which a membership falls by a factor of e
 
 
-def _pixels(image: ArrayLike, name: str) -> tuple[Array, Shape]:
-    """An image (H, W) or (H, W, bands) as its rows of pixels, and its shape."""
+def _unit_image(image: ArrayLike, name: str) -> Array:
+    """An image (H, W) or (H, W, bands), checked, as float32 (H, W, bands) on a 0-1 scale."""
     image = np.asarray(image)
     if image.ndim not in (2, 3) or not image.size:
-        raise ValueError(f"{name} must be (H, W) or (H, W, bands), not {image.shape}.")
+        raise ValueError(f"The {name} must be (H, W) or (H, W, bands), not {image.shape}.")
     pixels = image.reshape(image.shape[0] * image.shape[1], -1)
-    return pixels.astype(np.float32) if pixels.dtype.kind in "biu" else pixels, image.shape[:2]
-
-
-def _unit_image(pixels: Array, shape: Shape) -> Array:
-    """As float32 (H, W, bands) on a 0-1 scale."""
+    pixels = as_samples(pixels.astype(np.float32) if pixels.dtype.kind in "biu" else pixels, name)
     black, white = value_range(pixels)
     if (black, white) != (0, 1):
         pixels = (pixels - black) / (white - black)
-    return pixels.astype(np.float32, copy=False).reshape(*shape, -1)
+    return pixels.astype(np.float32, copy=False).reshape(*image.shape[:2], -1)
+
+
+def _prototypes(image: Array, n_clusters: int, seed: int) -> Array:
+    """A source is taken for a sheet of samples: its textures are compact and of like size."""
+    check_clusters(n_clusters, image.shape[0] * image.shape[1], "the source")
+    model = FuzzyRegionMerging(n_clusters, smoothness=9, balance=4, cartoon=False, n_init=2)
+    cells = model._cells(image)
+    labels = model._memberships(cells, None, seed).argmax(axis=1)
+    return Prototypes.of(cells.image, labels.reshape(image.shape[:2]), seed).to_array()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,9 +57,10 @@ class FuzzyRegionMerging(Clusterer):
     smoothness : what a border costs, in nats for each link between cells that it cuts.
     balance : how much regions of like size are preferred.
     transfer : the weight of the sources' evidence beside the image's own.
-    n_regions : how many regions a start has beyond `n_clusters`; 0 leaves nothing to merge.
+    surplus : how many regions a start has beyond `n_clusters`; 0 leaves nothing to merge.
     n_init : the number of starts, of which the least objective wins.
     texture : whether cells have Gabor energies as well as colours.
+    cartoon : whether steps between regions are taken out before texture is measured.
     edges : whether a border costs less along an edge.
     impulses : whether isolated black and white values are removed first.
 
@@ -61,16 +68,17 @@ class FuzzyRegionMerging(Clusterer):
     ----------
     membership_ : (N, K), float32.
     labels_ : (N,), the cluster of largest membership.
-    source_weights_ : (sources,), the share of the image that follows each source.
+    source_weights_ : (sources,), how far each is trusted; they sum to 1 unless `transfer` is 0.
     collapsed_ : whether a cluster ended without pixels.
     """
 
     smoothness: NonNegative = 5.0
     balance: NonNegative = 0.5
-    transfer: NonNegative = 0.25
-    n_regions: Count = 36
+    transfer: NonNegative = 0.6
+    surplus: Annotated[int, whole(0)] = 32
     n_init: Count = 3
     texture: Flag = True
+    cartoon: Flag = True
     edges: Flag = True
     impulses: Flag = True
     random_state: RandomState = None
@@ -79,52 +87,43 @@ class FuzzyRegionMerging(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="image")
 
-    def _cells(self, image: Array, n_clusters: int) -> Cells:
-        return describe(image, cell_side(image.shape, n_clusters), self.texture, self.impulses)
+    def _cells(self, image: Array) -> Cells:
+        side = cell_side(image.shape, self.n_clusters)
+        return shared(describe, image, side, self.texture, self.impulses, self.cartoon)
 
-    def _segment(
-        self, cells: Cells, borrowed: Array | None, n_clusters: int, seed: int
-    ) -> tuple[Array, Array]:
-        """The pixels' memberships (N, K), and the source texture that each cell follows."""
+    def _memberships(self, cells: Cells, borrowed: Array | None, seed: int) -> Array:
+        """Of the pixels, (N, K), from the best of the starts."""
         if borrowed is None:
             borrowed = np.zeros((len(cells.features), 1), np.float32)
         strengths = link_strengths(cells.colours, self.edges)
         objective = Objective(cells.features, strengths, borrowed, self.smoothness, self.balance)
-        count = max(self.n_regions, 2 * n_clusters) if self.n_regions > 1 else n_clusters
+        count = self.n_clusters + self.surplus
         seeds = np.random.default_rng(seed).integers(2**31, size=self.n_init).tolist()
-        starts = (superpixels(cells, count, each) for each in seeds)
-        ends = (objective.minimise(start, n_clusters) for start in starts)
+        ends = (objective.minimise(superpixels(cells, count, s), self.n_clusters) for s in seeds)
         beliefs = min(ends, key=lambda end: (-end.shape[1], objective(end.argmin(axis=1))))
-        labels = beliefs.argmin(axis=1)
-        memberships = np.zeros((len(labels), n_clusters), np.float32)
+        memberships = np.zeros((len(beliefs), self.n_clusters), np.float32)
         memberships[:, : beliefs.shape[1]] = softmax(-beliefs / _SOFTNESS, axis=1)
-        return cells.to_pixels(memberships), objective.by_texture(labels).argmin(axis=1)[labels]
+        return cells.to_pixels(memberships)
 
-    def prototypes(self, image: ArrayLike, n_clusters: int | None = None) -> Array:
+    def prototypes(self, image: ArrayLike) -> Array:
         """A source image of `n_clusters` textures as an array to save and pass as `source`.
 
         A row is a typical patch: its texture's number, its share of that texture, the variance
-        about it, and its 25 × bands values. `n_clusters` defaults to the estimator's.
+        about it, and its 25 × bands values.
         """
         self.check_parameters()
-        count = self.n_clusters if n_clusters is None else n_clusters
-        return self._prototypes(image, count, draw_seed(self.random_state))
+        seed = draw_seed(self.random_state)
+        return _prototypes(_unit_image(image, "source"), self.n_clusters, seed)
 
-    def _prototypes(self, image: ArrayLike, n_clusters: int, seed: int) -> Array:
-        pixels, shape = _pixels(image, "The source's image")
-        check_clusters(n_clusters, len(pixels), "the source")
-        image = _unit_image(as_samples(pixels, "source"), shape)
-        labels = self._segment(self._cells(image, n_clusters), None, n_clusters, seed)[0].argmax(1)
-        return Prototypes.of(image, labels.reshape(shape), seed).to_array()
-
-    def _lent(self, source: Source | ArrayLike, bands: int, seed: int) -> Prototypes:
-        if isinstance(source, Source):
-            if source.image is None:
-                raise ValueError("Region merging needs the source's image: Source(X, image=image).")
-            if (theirs := np.atleast_3d(source.image).shape[2]) != bands:
-                raise ValueError(f"The source has {theirs} band(s), but the image has {bands}.")
-            source = self._prototypes(source.image, source.clusters(self.n_clusters), seed)
-        return Prototypes.from_array(source, bands)
+    def _lent(self, source: Source | ArrayLike, bands: int, seed: int) -> Array:
+        if not isinstance(source, Source):
+            return np.asarray(source)
+        if source.image is None:
+            raise ValueError("Region merging needs the source's image: Source(X, image=image).")
+        image = shared(_unit_image, np.asarray(source.image), "source")
+        if image.shape[2] != bands:
+            raise ValueError(f"The source has {image.shape[2]} band(s), but the image has {bands}.")
+        return shared(_prototypes, image, source.clusters(self.n_clusters), seed)
 
     def fit(
         self,
@@ -139,26 +138,26 @@ class FuzzyRegionMerging(Clusterer):
         `source` is a `Source` with an image, an array from `prototypes`, or a list of those.
         Samples that are no image have no neighbours: they get plain FCM, and a warning.
         """
-        if image is not None:
-            X, image_shape = _pixels(image, "image")
-        if X is None:
-            raise ValueError("Give an image, or its pixels X and image_shape.")
-        X, seed = self._samples(X), draw_seed(self.random_state)
-        if image_shape is None:
-            warnings.warn("No image_shape was given, so no sample has neighbours.", stacklevel=2)
-            plain = FCM(self.n_clusters, random_state=seed).fit(X)
-            return self._keep(plain.membership_, np.zeros(len(each_source(source))))
-        image = _unit_image(X, checked_shape(image_shape, len(X)))
-        lent = [self._lent(each, X.shape[1], seed) for each in each_source(source)]
-        cells = self._cells(image, self.n_clusters)
-        if not (lent and self.transfer):
-            memberships, _ = self._segment(cells, None, self.n_clusters, seed)
-            return self._keep(memberships, np.zeros(len(lent)))
-        borrowed = np.float32(self.transfer) * texture_costs(image, cells.side, lent)
-        memberships, followed = self._segment(cells, borrowed, self.n_clusters, seed)
-        owners = np.repeat(range(len(lent)), [len(np.unique(each.textures)) for each in lent])
-        weights = np.bincount(owners[followed], minlength=len(lent)) / len(followed)
-        return self._keep(memberships, weights)
+        sources, seed = each_source(source), draw_seed(self.random_state)
+        borrowed, weights = None, np.zeros(len(sources))
+        if image is None:
+            if X is None:
+                raise ValueError("Give an image, or its pixels X and image_shape.")
+            X = self._samples(X)
+            if image_shape is None:
+                message = "No image_shape was given, so no sample has neighbours."
+                warnings.warn(message, stacklevel=2)
+                plain = FCM(self.n_clusters, random_state=seed).fit(X)
+                return self._keep(plain.membership_, weights)
+            image = X.reshape(*checked_shape(image_shape, len(X)), -1)
+        image = shared(_unit_image, np.asarray(image), "image")
+        bands = self._samples(image.reshape(-1, image.shape[2])).shape[1]
+        cells = self._cells(image)
+        if sources and self.transfer:
+            lent = [self._lent(each, bands, seed) for each in sources]
+            costs, weights = shared(consult, cells.image, cells.side, *lent)
+            borrowed = np.float32(self.transfer) * costs
+        return self._keep(self._memberships(cells, borrowed, seed), weights)
 
     def _keep(self, memberships: Array, source_weights: Array) -> Self:
         self.membership_, self.source_weights_ = memberships, source_weights

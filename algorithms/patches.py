@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy import ndimage
+from scipy.special import ndtr, softmax
 
 from fuzzsweep.algorithms.cmeans import descend
 from fuzzsweep.algorithms.estimator import as_samples
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.loop import ObjectiveSettled
+from fuzzsweep.algorithms.source import source_weights
 from fuzzsweep.algorithms.tiles import Tiles
 
 _SIDE = 5  # of a patch, in pixels
 _PER_TEXTURE = 128  # prototypes
 _SAMPLED = 20_000  # the most patches of a source that are looked at, roughly
 _SLACK = 0.03  # how far a patch may be from its prototype even without noise
-_SURPRISE = 5.0  # the most that one patch counts against a texture, in nats
+_DOUBT = 0.08  # added to a texture's probability, so that no one patch can rule it out
 
 
 def patches(image: Array, rows: Array, columns: Array) -> Array:
@@ -109,15 +111,27 @@ def noise_level(observed: Array) -> float:
     return math.sqrt(max(np.linalg.eigvalsh(np.cov(observed.T, bias=True))[0], 1e-8))
 
 
-def texture_costs(image: Array, side: int, sources: list[Prototypes]) -> Array:
-    """What each cell (cells, all sources' textures) pays under a texture, beyond its best one."""
-    lattice = [
+def consult(image: Array, side: int, *sources: Array) -> tuple[Array, Array]:
+    """What each cell pays under each source's textures (cells, textures), and the sources' weights.
+
+    Four patches speak for a cell. The weights are learnt from neighbourhoods of cells, which tell
+    textures apart far better than patches do, and are then the prior for every patch.
+    """
+    lent = [Prototypes.from_array(each, image.shape[2]) for each in sources]
+    rows, columns = (
         (np.arange(0, length, side)[:, None] + [side // 4, 3 * side // 4]).clip(max=length - 1)
         for length in image.shape[:2]
-    ]
-    observed = patches(image, lattice[0].ravel(), lattice[1].ravel())
+    )
+    observed = patches(image, rows.ravel(), columns.ravel())
     noise = noise_level(observed)
-    costs = np.hstack([each.surprises(observed, noise) for each in sources])
-    costs = np.minimum(costs - costs.min(axis=1, keepdims=True), _SURPRISE)
-    by_cell = costs.reshape(len(lattice[0]), 2, len(lattice[1]), 2, -1).mean(axis=(1, 3))
-    return np.asarray(by_cell.reshape(-1, costs.shape[1]))
+    surprises = [each.surprises(observed, noise) for each in lent]
+    sizes = [each.shape[1] for each in surprises]
+
+    def costs(weights: Array) -> Array:
+        priors = np.log(np.repeat(weights / sizes, sizes) + 1e-9)
+        chances = softmax(priors - np.hstack(surprises), axis=1) + _DOUBT
+        return np.asarray(-np.log(chances).reshape(len(rows), 2, len(columns), 2, -1).mean((1, 3)))
+
+    around = ndimage.gaussian_filter(costs(np.array(sizes, float)), (3, 3, 0))
+    weights = source_weights(softmax(-4 * around.reshape(-1, sum(sizes)), axis=1), sizes)
+    return costs(weights).reshape(-1, sum(sizes)).astype(np.float32), weights
