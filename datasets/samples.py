@@ -1,5 +1,6 @@
 """Turns a table into samples and labels. Slow to import."""
 
+import re
 from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
@@ -13,7 +14,8 @@ from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import Truth
 from fuzzsweep.datasets.files.numbers import looks_numeric, tidy
 
-_ROW_NUMBERS = ("id", "index", "row", "no", "unnamed: 0")
+_NUMBERING = re.compile(r"(id|idx|index|row|no|nr|number|sample|#)\.?$", re.IGNORECASE)
+_OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")  # what pandas makes of row names that it wrote
 
 
 class Samples(NamedTuple):
@@ -69,16 +71,25 @@ def _truth(column: pd.Series) -> Truth:
     return Truth(classes.codes[codes], classes.names)
 
 
+def _numbers_the_rows(column: pd.Series) -> bool:
+    name = str(column.name)
+    if column.dtype.kind not in "iuf" or len(column) < 3:
+        return False
+    if _NUMBERING.search(name):
+        return bool((np.diff(np.sort(column)) == 1).all())
+    return bool(_OLD_INDEX.fullmatch(name))
+
+
 def _features(frame: pd.DataFrame, excluded: set[int]) -> list[int]:
     """Row numbers give away classes that are listed in order, so they are never a feature."""
     kept = [i for i in range(frame.shape[1]) if i not in excluded]
-    if kept[:1] == [0]:
-        name, first = str(frame.columns[0]), frame.iloc[:, 0]
-        counts = first.dtype.kind in "iuf" and len(first) > 2 and (np.diff(first) == 1).all()
-        if not name:  # the row names that pandas and R write
-            del kept[0]
-        elif counts and name.casefold() in _ROW_NUMBERS:
-            raise ValueError(f"The column {name!r} only numbers the rows. Name it in `drop`.")
+    if kept[:1] == [0] and frame.columns[0] == "":  # the row names that pandas and R write
+        del kept[0]
+    for i in kept:
+        if _numbers_the_rows(column := frame.iloc[:, i]):
+            raise ValueError(
+                f"The column {column.name!r} only numbers the rows. Name it in `drop`."
+            )
     if not kept:
         raise ValueError("No column is left to cluster.")
     return kept

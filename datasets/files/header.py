@@ -7,6 +7,21 @@ import numpy as np
 from fuzzsweep.datasets.files.numbers import MISSING, looks_numeric
 
 
+def _may_be_names(row: Any, below: list[Any]) -> bool:
+    """Whether a row of numbers counts from 0, as pandas does, or has a word atop the classes."""
+    counted = [cell for cell in row if looks_numeric(cell)]
+    if len(counted) > 1 and counted == [str(i) for i in range(len(counted))]:
+        figures = [cell for each in below for cell in each if looks_numeric(cell)]
+        if len(counted) > 3 or not all(cell.isdigit() for cell in figures):
+            return True
+    return any(
+        not (cell in MISSING or looks_numeric(cell) or cell in column)
+        and 2 * len(set(column)) <= len(column)
+        for cell, *column in zip(row, *below, strict=True)
+        if column
+    )
+
+
 def find_start(rows: list[Any], header: bool | None) -> tuple[int, bool]:
     """The position of the table's first row among `rows`, none empty, and whether it is a header.
 
@@ -31,11 +46,9 @@ def find_start(rows: list[Any], header: bool | None) -> tuple[int, bool]:
     if header:
         return first, True
     start = int(((figures > 0) | wide).argmax())
-    counted = [cell for cell in rows[start] if looks_numeric(cell)]
-    if header is None and len(counted) > 1 and counted == [str(i) for i in range(len(counted))]:
-        below = [cell for row in rows[start + 1 :] for cell in row if looks_numeric(cell)]
-        if len(counted) > 3 or not all(cell.isdigit() for cell in below):
-            raise ValueError(
-                "its first row, 0, 1..., may be names or data; set `header` to true or false"
-            )
+    if header is None and _may_be_names(rows[start], rows[start + 1 :]):
+        shown = ", ".join(rows[start][:3])
+        raise ValueError(
+            f"its first row, {shown}..., may be names or data; set `header` to true or false"
+        )
     return start, False
