@@ -54,6 +54,9 @@ def as_argument(given: Any) -> Any:
 
 def read_npy(path: Path) -> NDArray[Any]:
     """Mapped, so that its size can be judged before it is read. Never unpickles."""
+    with Path(path).open("rb") as file:
+        if not file.read(8).startswith(np.lib.format.MAGIC_PREFIX):
+            raise ValueError("it is not an NPY file, as `numpy.save` writes")
     return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 

@@ -22,9 +22,9 @@ from pydantic import (
 from fuzzsweep.datasets.case import Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
 from fuzzsweep.datasets.files.pictures import SUFFIXES
-from fuzzsweep.datasets.images import Given, checked_range, image_source, read_case
+from fuzzsweep.datasets.images import Given, checked_range, image_argument, image_source, read_case
 from fuzzsweep.datasets.masks import Label
-from fuzzsweep.datasets.settings import OneOrMore, SettingError, from_folder, listed
+from fuzzsweep.datasets.settings import OneOrMore, SettingError, from_folder, is_array, listed
 
 _MASK = r"(?:masks?|gt|(?:ground[ _-]?)?truth|labels?|seg(?:mentation)?|annotation|manual)"
 _AFFIX = rf"[ _.-]?{_MASK}[ _-]?(?P<annotator>\d*)$|^{_MASK}[ _.-]?"
@@ -63,18 +63,17 @@ def _matches(pattern: Path, info: ValidationInfo) -> Iterator[tuple[str, Path]]:
 
 def _named(written: Any, info: ValidationInfo) -> Named:
     found: Named = []
+    argument = image_argument if info.field_name == "images" else as_argument
     if isinstance(written, Mapping):
         for name, each in written.items():
             is_path = isinstance(each, str | os.PathLike)
-            found.append(
-                (str(name), from_folder(Path(each), info) if is_path else as_argument(each))
-            )
+            found.append((str(name), from_folder(Path(each), info) if is_path else argument(each)))
     else:
         for position, each in enumerate(listed(written), start=1):
             if isinstance(each, str | os.PathLike):
                 found += _matches(Path(each), info)
-            elif hasattr(each, "__array__") or hasattr(each, "__array_interface__"):
-                found.append((f"image-{position}", as_argument(each)))
+            elif is_array(each):
+                found.append((f"image-{position}", argument(each)))
             else:
                 raise ValueError(
                     f"Expected a file, a folder, a glob or an array, not {each!r:.80}."

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from fuzzsweep.datasets.case import Case, Recipe, as_argument
 from fuzzsweep.datasets.dataset import SourceSettings
@@ -15,7 +16,15 @@ from fuzzsweep.datasets.files.pictures import Picture, decode, from_array, is_fl
 from fuzzsweep.datasets.masks import Label, as_mask, read_mask
 from fuzzsweep.datasets.settings import reading
 
-__all__ = ["Range", "as_image", "image_source", "read_case", "read_image", "read_mask"]
+__all__ = [
+    "Range",
+    "as_image",
+    "image_argument",
+    "image_source",
+    "read_case",
+    "read_image",
+    "read_mask",
+]
 
 # What counts as 0 and 1: both values, the upper alone, or each image's own least and greatest.
 Range: TypeAlias = Sequence[float] | float | Literal["data"] | None
@@ -111,6 +120,13 @@ def read_image(path: Path, range: Range = None) -> NDArray[np.float32]:
         return _scaled(picture, range)
 
 
+def image_argument(given: Any) -> Any:
+    """As `as_argument`, but a Pillow image gives its colours, not its indices, inks or alpha."""
+    if isinstance(given, Image.Image) and (given.palette or len(given.getbands()) > 1):
+        given = given.convert("L" if given.mode == "LA" else "RGB")
+    return as_argument(given)
+
+
 def as_image(array: ArrayLike, range: Range = None) -> NDArray[np.float32]:
     """A new array, by the rules of `read_image`."""
     with reading("the array", "an image"):
@@ -141,4 +157,4 @@ def image_source(
     if source.path is None:
         raise ValueError("A source needs a `path` or `prototypes`.")
     masks = () if source.truth is None else (as_argument(source.truth),)
-    return partial(read_case, as_argument(source.path), masks, range, tuple(ignore))
+    return partial(read_case, image_argument(source.path), masks, range, tuple(ignore))

@@ -42,7 +42,10 @@ def _labels(picture: Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], li
     if values.ndim == 3 and all((values[..., 0] == b).all() for b in np.moveaxis(values, 2, 0)[1:]):
         values = values[..., 0]
     if values.ndim == 2:
-        return values, numbers + [r for r, g, b in colours if r == g == b], False
+        levels = numbers + [r for r, g, b in colours if r == g == b]
+        if values.dtype == bool and 255 in levels:  # white, as viewers show a 1-bit mask
+            levels.append(1)
+        return values, levels, False
     if values.shape[2] != 3 or values.min() < 0 or values.max() > 255:
         raise ValueError(
             f"it has {values.shape[2]} bands of {values.dtype}, not labels or 8-bit RGB"
@@ -89,7 +92,9 @@ def _refuse_blur(truth: Truth, labels: NDArray[Any]) -> None:
 
 def _truth(picture: Picture, ignore: Sequence[Label]) -> Truth:
     if picture.lossy:
-        raise ValueError("JPEG compression blurs labels into false classes; save masks as PNG")
+        raise ValueError(
+            "lossy compression, as in JPEG, blurs labels into false classes; save masks as PNG"
+        )
     labels, ignored, coloured = _labels(picture, ignore)
     cut_out = picture.alpha is not None and not is_flat(picture.alpha)
     if cut_out:

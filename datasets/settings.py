@@ -90,10 +90,15 @@ def from_folder(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
 
 
+def is_array(value: Any) -> bool:
+    """Whether NumPy can convert it without being told how, as a DataFrame or a Pillow image."""
+    return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+
+
 def _file_or_array(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str | os.PathLike):
         return from_folder(Path(value), info)
-    if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+    if isinstance(value, list | tuple) or is_array(value):
         return value
     raise ValueError(f"Expected the path of a file or an array, not {value!r:.80}.")
 

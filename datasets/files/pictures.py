@@ -77,6 +77,15 @@ def _ends_as_jpeg(stream: BinaryIO) -> bool:
     return stream.read() == b"\xff\xd9"
 
 
+def _is_lossy_webp(stream: BinaryIO) -> bool:
+    """Pillow does not say. The picture's chunk is "VP8 " if it is, and "VP8L" if not."""
+    stream.seek(12)
+    while (head := stream.read(8)) and not head.startswith((b"VP8 ", b"VP8L")):
+        size = int.from_bytes(head[4:], "little")
+        stream.seek(size + size % 2, os.SEEK_CUR)
+    return head.startswith(b"VP8 ")
+
+
 def _with_pillow(stream: BinaryIO, deep_png: bool = False) -> Picture:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
@@ -110,15 +119,16 @@ def _with_pillow(stream: BinaryIO, deep_png: bool = False) -> Picture:
             colours = file.getpalette() or []
             palette.flat[: len(colours)] = colours
         values = _upright(values, file.getexif().get(ExifTags.Base.Orientation, 1))
+        lossy = lossy or (file.format == "WEBP" and _is_lossy_webp(stream))
     if values.shape[2:] in ((2,), (4,)):
         colour = values[..., 0] if values.shape[2] == 2 else values[..., :3]
-        return Picture(colour, values[..., -1])
+        return Picture(colour, values[..., -1], lossy=lossy)
     return Picture(values, palette=palette, lossy=lossy)
 
 
 def _bands_last(axes: str, shape: tuple[int, ...]) -> list[int]:
     """The order in which to take the axes of a TIFF series, named as tifffile names them."""
-    if axes in ("YX", "YXS", "YXC") or (axes == "QYX" and shape[2] < shape[0]):
+    if axes in ("YX", "YXS", "YXC", "YXQ") or (axes == "QYX" and shape[2] < shape[0]):
         return list(range(len(axes)))  # QYX: an array that was saved with no word on its axes
     if axes in ("SYX", "CYX", "QYX", "IYX"):
         return [1, 2, 0]
@@ -151,7 +161,9 @@ def _tiff(stream: BinaryIO) -> Picture:
     # Writers tag the last of four bands as alpha unasked, so one that varies is kept.
     tagged = page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     if tagged and is_flat(values[..., -1]):
-        values = values[..., :-1].squeeze(2) if values.shape[2] == 2 else values[..., :-1]
+        values = values[..., :-1]
+    if values.shape[2:] == (1,):
+        values = values[..., 0]
     packed = page.bitspersample < 8 * values.itemsize
     return Picture(values, white=white if packed else None, lossy=lossy)
 

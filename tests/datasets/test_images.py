@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 from fuzzsweep.datasets.images import as_image, read_image, read_mask
+from fuzzsweep.datasets.kinds import dataset_from
 
 RGB = np.random.default_rng(0).integers(0, 256, (18, 24, 3), np.uint8)
 GREY = RGB[..., 0]
@@ -272,3 +273,37 @@ def test_hundreds_of_solid_classes_and_a_few_scattered_ones_are_believed(tmp_pat
     for labels, count in [(cells, 400), (specked, 8), (GREY % 12, 12), (GREY % 3 * 100, 3)]:
         np.save(tmp_path / "m.npy", labels)
         assert len(read_mask(tmp_path / "m.npy").names) == count
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_webp_mask_must_be_lossless(tmp_path, mode):
+    mask = Image.fromarray(LABELS).convert(mode)
+    mask.save(tmp_path / "m.webp", lossless=True, xmp=b"odd")
+    assert_array_equal(read_mask(tmp_path / "m.webp").codes, LABELS)
+    mask.save(tmp_path / "m.webp", xmp=b"odd")
+    with pytest.raises(ValueError, match=r"m\.webp.*lossy"):
+        read_mask(tmp_path / "m.webp")
+
+
+@pytest.mark.parametrize("white", ["white", 255, 1])
+def test_white_can_be_ignored_in_a_mask_of_one_bit(tmp_path, white):
+    Image.fromarray(LABELS == 1).save(tmp_path / "m.png")
+    assert_array_equal(read_mask(tmp_path / "m.png", [white]).codes, np.where(LABELS == 1, -1, 0))
+
+
+def test_a_tiff_with_one_band_is_grey(tmp_path):
+    for values in (GREY[..., None], GREY[None]):
+        tifffile.imwrite(tmp_path / "a.tif", values)
+        assert_array_equal(read_image(tmp_path / "a.tif"), unit(GREY), strict=True)
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "RGBA", "LA", "L", "1"])
+def test_a_pillow_image_is_read_as_its_file_would_be(tmp_path, mode):
+    picture, mask = Image.fromarray(RGB).convert(mode), Image.fromarray(GREY % 2).convert("P")
+    picture.save(tmp_path / "a.tif")
+    written = {"kind": "images", "images": picture, "truth": mask, "source": {"path": picture}}
+    (named,) = dataset_from(written, tmp_path).named_cases(0)
+    case = named.recipe()
+    for each in (case, *case.sources):
+        assert_array_equal(each.data, read_image(tmp_path / "a.tif"), strict=True)
+    assert_array_equal(case.truths[0].codes, GREY % 2)
