@@ -13,7 +13,7 @@ from fuzzsweep.algorithms.parameters import whole
 from fuzzsweep.algorithms.source import Source
 from fuzzsweep.datasets.case import Case, Facts
 from fuzzsweep.datasets.dataset import read_prototypes
-from fuzzsweep.datasets.images import Range, as_image, read_image
+from fuzzsweep.datasets.images import Range, as_image, image_argument, read_image
 from fuzzsweep.sweeps.candidates import Algorithm, method_of
 from fuzzsweep.sweeps.skips import skip_reason
 from fuzzsweep.sweeps.sweep import Entry
@@ -29,8 +29,8 @@ class Segmentation(NamedTuple):
     memberships: NDArray[Any] | None  # (H, W, K), if the method has them
 
 
-def _path_or_array(given: Picture) -> Path | NDArray[Any]:
-    return Path(given).expanduser() if isinstance(given, str | PathLike) else np.asarray(given)
+def _path_or_array(given: Picture) -> Any:
+    return Path(given).expanduser() if isinstance(given, str | PathLike) else image_argument(given)
 
 
 def _several(pictures: Any) -> bool:
@@ -62,6 +62,8 @@ class Segmenter:
         for count in (n_clusters, 1 if source_clusters is None else source_clusters):
             if not whole(1).test(count):
                 raise ValueError(f"A number of clusters must be {whole(1).text}, not {count!r}.")
+        if source_clusters and source is None:
+            raise ValueError("The source's number of clusters was given, but no source image.")
         self._n_clusters, self._range = n_clusters, range
         entry = Entry(name=algorithm or DEFAULT_ALGORITHM, params=dict(params))
         usual = extractor(features or "pixels", Path.cwd())
@@ -148,5 +150,6 @@ def segment(
         prototypes=prototypes,
         range=range,
     )
-    labels = [segmenter(each, random_state).labels for each in _each(image)]
-    return labels if _several(image) else labels[0]
+    if _several(image):
+        return [segmenter(each, random_state).labels for each in _each(image)]
+    return segmenter(image, random_state).labels  # type: ignore[arg-type]

@@ -71,3 +71,9 @@ def print_ranking(results: "Results") -> None:
     if results.manifest.select == "oracle" and len(optimism := results.optimism()):
         print(f"Mean {measure.name} beside that of parameters {optimism.attrs['selection']}:")
         print_columns([["", *optimism.columns], *optimism.map("{:.4f}".format).itertuples()])
+
+
+def check_folders_above(file: Path) -> None:
+    """Refuse to write below a file: the system's error for that would suggest a full disk."""
+    for above in filter(Path.is_file, file.parents):
+        raise ValueError(f"{above} is a file, not a folder.")

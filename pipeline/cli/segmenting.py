@@ -1,11 +1,13 @@
 """`segment`."""
 
+import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fuzzsweep.pipeline.cli.output import AsJson, print_json
+from fuzzsweep.pipeline.cli.output import AsJson, check_folders_above, print_json
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,12 +35,12 @@ def _targets(images: list[Path], out: Path | None, suffixes: tuple[str, ...]) ->
     """A file for each image. `out` is that file, or a folder for them all."""
     if out is None:
         return [None] * len(images)
-    if out.is_dir() or (len(images) > 1 and out.suffix.lower() not in suffixes):
+    if out.is_dir() or not out.suffix:
         return [out / f"{image.stem}{suffixes[0]}" for image in images]
     if len(images) > 1:
         raise ValueError(f"Several images need a folder, not the file {out}.")
     if out.suffix.lower() not in suffixes:
-        raise ValueError(f"{out} must end in {' or '.join(suffixes)}, or be a folder that exists.")
+        raise ValueError(f"{out} must end in {' or '.join(suffixes)}, or be a folder.")
     return [out]
 
 
@@ -47,10 +49,13 @@ def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:
         return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
 
     for path in inputs:
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name its images, as in {path / '*.png'}.")
         if not path.is_file():
             raise ValueError(f"There is no file {path}.")
     taken = dict.fromkeys(map(identity, inputs), "is an input, and is never overwritten")
     for path in outputs:
+        check_folders_above(path)
         if identity(path) in taken:
             raise ValueError(f"{path} {taken[identity(path)]}. Choose another output.")
         taken[identity(path)] = "would be written twice"
@@ -128,7 +133,10 @@ def segment(
         range=value_range,
     )
     for image, (labels_file, overlay_file, memberships_file) in zip(images, targets, strict=True):
-        labels, degrees = segmenter(image, seed)
+        with warnings.catch_warnings(record=True) as cautions:
+            labels, degrees = segmenter(image, seed)
+        for caution in cautions:
+            print(f"fuzzsweep: {image}: {caution.message}", file=sys.stderr)
         if memberships_file and degrees is None:
             raise ValueError(f"{algorithm} has no memberships to write.")
         if memberships_file and degrees is not None:

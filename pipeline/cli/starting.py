@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fuzzsweep.pipeline.cli.output import AsJson, print_columns, print_json
+from fuzzsweep.pipeline.cli.output import AsJson, check_folders_above, print_columns, print_json
 
 
 def _first_line(thing: object) -> str:
@@ -52,6 +52,7 @@ def init(
     files = {sweep: "starter.yaml", sweep.with_name("my_methods.py"): "starter.py"}
     for file in filter(Path.exists, files):
         raise ValueError(f"{file} exists already. Name another folder.")
+    check_folders_above(sweep)
     sweep.parent.mkdir(parents=True, exist_ok=True)
     for file, template in files.items():
         file.write_bytes(Path(__file__).with_name(template).read_bytes())

@@ -55,6 +55,8 @@ def test_a_source_is_an_image_or_its_prototypes(folder):
         ({"algorithm": "fcm", "mm": 2}, "Did you mean 'm'"),
         ({"algorithm": "mvmc"}, "needs a table"),
         ({"n_clusters": 9999}, "9999 clusters in 2000 samples"),
+        ({"source_clusters": 4}, "no source image"),
+        ({"algorithm": "kl-tfcm-f", "prototypes": __file__}, "not an NPY file"),
         ({"n_clusters": 2.5}, "whole number"),
     ],
 )
@@ -83,3 +85,31 @@ def test_the_command_never_overwrites_its_input(folder, out):
     assert result.returncode == 2
     assert "never overwritten" in result.stderr
     np.testing.assert_array_equal(Image.open(folder / "é a.png"), IMAGE)
+
+
+def test_a_palette_image_is_segmented_by_its_colours():
+    picture = Image.fromarray(IMAGE).convert("P")
+    labels, expected = fuzzsweep.segment([picture, np.asarray(picture.convert("RGB"))], 3, "fcm")
+    np.testing.assert_array_equal(labels, expected)
+
+
+def test_one_image_goes_into_a_new_folder_and_its_warning_names_it(folder):
+    Image.new("RGB", (8, 8)).save(folder / "flat.png")
+    result = command("segment", "flat.png", "-k", 2, "-a", "fcm", "-o", "new", cwd=folder)
+    assert (folder / "new/flat.png").is_file()
+    assert result.stderr.startswith("fuzzsweep: flat.png: Centres 0 and 1 have collapsed")
+    assert result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("segment", ".", "-k", 2, "-o", "out"), ". is a folder"),
+        (("segment", "b.tif", "-k", 2, "-o", "b.tif/out.png"), "b.tif is a file"),
+        (("init", "b.tif"), "b.tif is a file"),
+    ],
+)
+def test_files_and_folders_in_each_others_place_are_bad_input(folder, arguments, message):
+    result = command(*arguments, cwd=folder)
+    assert result.returncode == 2
+    assert message in result.stderr
