@@ -3,41 +3,18 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from fuzzsweep.algorithms.collapse import report_collapse
-from fuzzsweep.algorithms.estimator import Clusterer, as_samples, draw_seed
+from fuzzsweep.algorithms.estimator import Predictor, draw_seed
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.loop import Centres, Converged, Descent, ObjectiveSettled, alternate
-from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState, named_start
+from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.starts import Init
 from fuzzsweep.algorithms.tiles import Tiles
-
-Init = Annotated[str | ArrayLike, named_start("k-means++", "random")]
-
-
-def first_centres(tiles: Tiles, n_clusters: int, init: Init, m: float, seed: int) -> Centres:
-    """The start that `init` asks for, relative to the tiles' origin."""
-    if not isinstance(init, str):
-        centres = as_samples(init, "init")
-        if centres.shape != (n_clusters, tiles.n_features):
-            wanted = (n_clusters, tiles.n_features)
-            raise ValueError(f"init must have the shape {wanted}, not {centres.shape}.")
-        return np.asarray(centres - tiles.origin)
-    if init == "random":
-        return shared(_from_random_memberships, tiles, n_clusters, m, seed)
-    return shared(Tiles.kmeans_plus_plus, tiles, n_clusters, seed)
-
-
-def _from_random_memberships(tiles: Tiles, n_clusters: int, m: float, seed: int) -> Centres:
-    memberships = 1 - np.random.default_rng(seed).random((n_clusters, tiles.n_samples))
-    memberships /= memberships.sum(axis=0)
-    weights = (memberships / memberships.max(axis=1, keepdims=True)) ** m
-    return np.asarray(weights @ tiles.rows() / weights.sum(axis=1, keepdims=True))
 
 
 def descend(
@@ -48,12 +25,12 @@ def descend(
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CMeans(Clusterer):
+class CMeans(Predictor):
     """A model supplies `_prepare`; the loop, the kernel and the fitted attributes are common.
 
     Parameters
     ----------
-    init : "k-means++", "random" (random memberships) or an array of centres.
+    init : the start; see `first_centres`.
     max_iter : the most updates of the centres.
     tol : stop when the objective changes by at most this fraction; 0 makes all `max_iter` updates.
 
@@ -105,16 +82,6 @@ class CMeans(Clusterer):
         """How the fitted centres divide each sample between them, (N, K)."""
         return self.membership_
 
-    def _partition(self, X: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
-        check_is_fitted(self)
+    def _partition(self, X: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         origin, weighting, centres = self._model
-        X = self._samples(X, fitting=False)
         return Tiles.of(X, origin).partition(weighting, centres)
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The cluster of each row of X."""
-        return self._partition(X)[1]
-
-    def predict_membership(self, X: ArrayLike) -> NDArray[Any]:
-        """The memberships (N, K) of the rows of X."""
-        return self._partition(X)[0]

@@ -1,5 +1,6 @@
 """What all our estimators have in common: checked parameters, checked input and one seed."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import assert_all_finite, check_array, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, RandomState, check_parameters
@@ -76,3 +77,21 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self.check_parameters()
             check_clusters(self.n_clusters, len(samples))
         return samples
+
+
+class Predictor(Clusterer):
+    """A model that needs nothing but a new sample's own features to place it."""
+
+    @abstractmethod
+    def _partition(self, X: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Memberships (N, K) and labels (N,) under the fitted model."""
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The cluster of each row of X."""
+        check_is_fitted(self)
+        return self._partition(self._samples(X, fitting=False))[1]
+
+    def predict_membership(self, X: ArrayLike) -> NDArray[Any]:
+        """The memberships (N, K) of the rows of X."""
+        check_is_fitted(self)
+        return self._partition(self._samples(X, fitting=False))[0]

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
-from fuzzsweep.algorithms.cmeans import CMeans, Init, first_centres
-from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Weighting
+import numpy as np
+
+from fuzzsweep.algorithms.cmeans import CMeans
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, FuzzyScatter, Weighting
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import Fuzzifier
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 
@@ -18,6 +22,15 @@ def fuzzifier(m: float | None, tiles: Tiles) -> float:
         return float(m)
     n = min(tiles.n_samples, tiles.n_features - 1)
     return n / (n - 2) if n > 4 else 2.0
+
+
+def spreads(tiles: Tiles, centres: Centres, m: float) -> Array:
+    """Each FCM cluster's mean squared distance (K,), weighted by u**m; always above zero."""
+    scatter, sizes = (
+        tiles.weighted_sums(each(m), centres).weights for each in (FuzzyScatter, Fuzzy)
+    )
+    means = scatter / np.where(sizes > 0, sizes, 1)
+    return np.asarray(np.maximum(means, 1e-12 * tiles.variance or 1.0))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

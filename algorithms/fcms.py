@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from fuzzsweep.algorithms.fcm import spreads
 from fuzzsweep.algorithms.images import Shape, neighbour_mean, window_mean, window_median
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import FUZZY, TYPICAL, Rules
@@ -81,12 +81,7 @@ class SRFCM(Spatial, RoughCMeans):
         tiles = shared(tiles_for, blend, self.m, self.n_clusters)
         offset = shared(offset_samples, tiles, offsets)
         start = fcm_centres(tiles, self._start(tiles, self.init, self.m), self.m)
-
-        weights = offset.partition(self._fuzzy, offset_centres(start))[0].T ** self.m
-        costs = cdist(start + tiles.origin, blend, "sqeuclidean") + offsets
-        totals = weights.sum(axis=1, dtype=np.float64)
-        eta = (weights * costs).sum(axis=1) / np.where(totals > 0, totals, 1)
-        self.eta_ = np.maximum(eta, 1e-12 * tiles.variance or 1.0)
+        self.eta_ = spreads(offset, offset_centres(start), float(self.m))
         rules = Rules(float(self.m), TYPICAL, FUZZY, TYPICAL, eta=self.eta_.tobytes())
 
         def regions_at(centres: Centres) -> Regions:

@@ -8,7 +8,6 @@ from fuzzsweep.algorithms.images import Shape
 from fuzzsweep.algorithms.kernels.lanes import Array, aligned_zeros
 from fuzzsweep.algorithms.kernels.spatial import dissent, flicm_step
 from fuzzsweep.algorithms.loop import Centres, WeightedSums
-from fuzzsweep.algorithms.offsets import in_tiles
 from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.spatial import Spatial
@@ -25,10 +24,10 @@ class FLICM(Spatial):
         clusters, m, width = self.n_clusters, float(self.m), shape[1]
         tiles = shared(tiles_for, X, m, clusters)
         start = self._start(tiles, self.init, m)
-        memberships = in_tiles(tiles.partition(self._fuzzy, start)[0].T, tiles)
+        memberships = tiles.tiled(tiles.partition(self._fuzzy, start)[0].T)
         labels = np.empty(tiles.mass.shape, np.int32)
         columns = np.arange(width)
-        sides = in_tiles(np.tile([columns > 0, columns < width - 1], shape[0]), tiles)
+        sides = tiles.tiled(np.tile([columns > 0, columns < width - 1], shape[0]))
         margin = (width // 16 + 1) * 16  # keeps the tiles on cache lines
         dissents = aligned_zeros((clusters, tiles.mass.size + 2 * margin, 1), tiles.mass)
         sums, objective = np.empty((tiles.blocks, clusters, X.shape[1] + 1)), np.empty(tiles.blocks)

@@ -13,7 +13,7 @@ from fuzzsweep.algorithms.morphology import reconstruction_filter
 from fuzzsweep.algorithms.parameters import Flag, whole
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.spatial import Spatial
-from fuzzsweep.algorithms.starts import Start
+from fuzzsweep.algorithms.starts import Init
 from fuzzsweep.algorithms.tiles import Tiles
 
 
@@ -41,7 +41,7 @@ class FRFCM(Spatial):
 
     radius: Annotated[int | None, whole(1).or_none()] = None
     lab: Flag = True
-    init: Start = "random"
+    init: Init = "random"
 
     def _fit_image(self, X: Array, shape: Shape) -> Self:
         X = shared(_prepared, X, shape, self.radius, self.lab)

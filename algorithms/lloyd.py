@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.cmeans import Init, first_centres
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
 from fuzzsweep.algorithms.loop import Centres, Descent, ObjectiveSettled, WeightedSums, alternate
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 

@@ -87,3 +87,8 @@ class CentresSettled:
 
     def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
         return bool(self.tol and np.abs(after - before).max() <= self.tol * self.spread)
+
+
+def few_moved(moved: float, n_samples: int) -> bool:
+    """Whether under one sample in 10,000 moved. Waiting for none takes more passes as N grows."""
+    return 10_000 * moved < n_samples

@@ -17,7 +17,7 @@ from fuzzsweep.algorithms.loop import Centres, WeightedSums
 from fuzzsweep.algorithms.morphology import reconstruction_filter
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import ABOVE_ONE, Flag, named_start, number, whole
-from fuzzsweep.algorithms.rough import Predicting, Regions, euclidean
+from fuzzsweep.algorithms.rough import Regions, RoughPredictor, euclidean
 from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.starts import STARTS
@@ -60,7 +60,7 @@ def _given(views: Views, X: Array, centres: Centres, tiles: Tiles) -> Array:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MKTRFCCA(Predicting):
+class MKTRFCCA(RoughPredictor):
     """Multi-view knowledge transfer rough fuzzy c-means.
 
     The views share one set of centres. Each has its own memberships u, regions and threshold, and

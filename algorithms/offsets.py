@@ -13,20 +13,13 @@ from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.tiles import Tiles
 
 
-def in_tiles(values: Array, tiles: Tiles) -> Array:
-    """Numbers that belong to the samples, (..., N), as (..., tiles, lanes)."""
-    tiled = aligned_zeros((*values.shape[:-1], *tiles.mass.shape), tiles.mass)
-    tiles.untiled(tiled)[:] = values
-    return tiled
-
-
 def offset_samples(tiles: Tiles, offsets: Array | None = None) -> Tiles:
     """The samples with the extra coordinate, for `offsets` (N,) or none."""
     count, features, lanes = tiles.values.shape
     values = aligned_zeros((count, features + 1, lanes), tiles.mass)
     values[:, :-1] = tiles.values
     if offsets is not None:
-        values[:, -1] = in_tiles(np.sqrt(offsets), tiles)
+        values[:, -1] = tiles.tiled(np.sqrt(offsets))
     return replace(tiles, values=read_only(values), origin=np.append(tiles.origin, 0))
 
 

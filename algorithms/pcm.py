@@ -2,26 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from fuzzsweep.algorithms.cmeans import CMeans, Init, descend, first_centres
-from fuzzsweep.algorithms.fcm import FCM, fuzzifier
+from fuzzsweep.algorithms.cmeans import CMeans, descend
+from fuzzsweep.algorithms.fcm import FCM, fuzzifier, spreads
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.kernels.weightings import Fuzzy, FuzzyScatter, Possibilistic, Weighting
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, Weighting
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import Fuzzifier, Positive
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 from fuzzsweep.algorithms.transfer import Transfer
-
-
-def spreads(tiles: Tiles, centres: Centres, m: float) -> Array:
-    """Each FCM cluster's mean squared distance (K,), weighted by u**m; always above zero."""
-    scatter, sizes = (
-        tiles.weighted_sums(each(m), centres).weights for each in (FuzzyScatter, Fuzzy)
-    )
-    means = scatter / np.where(sizes > 0, sizes, 1)
-    return np.asarray(np.maximum(means, 1e-12 * tiles.variance or 1.0))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -10,7 +10,7 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Rules
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import ABOVE_ONE
-from fuzzsweep.algorithms.rough import THRESHOLD, Predicting, Regions, Threshold, euclidean
+from fuzzsweep.algorithms.rough import THRESHOLD, Regions, RoughPredictor, Threshold, euclidean
 from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 
@@ -19,7 +19,7 @@ def _widest_range(X: Array) -> float:
     return max(float(np.ptp(feature)) for feature in X.T)
 
 
-class _CrispLower(Predicting):
+class _CrispLower(RoughPredictor):
     def _fit(self, X: Array, rules: Rules, threshold: Threshold) -> Self:
         tiles = shared(tiles_for, X, rules.m, self.n_clusters)
 

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import numpy as np
 
-from fuzzsweep.algorithms.cmeans import CMeans, Init, first_centres
+from fuzzsweep.algorithms.cmeans import CMeans
 from fuzzsweep.algorithms.kernels.weightings import Entropic, Quadratic, Weighting
 from fuzzsweep.algorithms.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.loop import Centres, ObjectiveSettled
 from fuzzsweep.algorithms.parameters import POSITIVE
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 from fuzzsweep.algorithms.transfer import Transfer
 

@@ -10,9 +10,8 @@ from numbers import Real
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
+from fuzzsweep.algorithms.estimator import Predictor
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import EUCLIDEAN, Geometry, Outputs, Rules, rough_pass
 from fuzzsweep.algorithms.loop import Centres, WeightedSums
@@ -154,8 +153,8 @@ class RoughCMeans(Settling):
         return self._regions.approximation(lower=False)
 
 
-class Predicting(RoughCMeans):
-    """A rough model that needs nothing but a sample's own features to place it."""
+class RoughPredictor(RoughCMeans, Predictor):
+    """A rough model that places new samples, which it does not filter."""
 
     def _regions_of(self, X: Array) -> Regions:
         """New samples, at the fitted centres and thresholds."""
@@ -165,14 +164,5 @@ class Predicting(RoughCMeans):
         geometry = Geometry(views, *(each.astype(tiles.values.dtype) for each in numbers))
         return replace(fitted, tiles=tiles, geometry=geometry)
 
-    def _partition(self, X: ArrayLike) -> tuple[Array, Array]:
-        check_is_fitted(self)
-        return self._regions_of(self._samples(X, fitting=False)).partition()
-
-    def predict(self, X: ArrayLike) -> Array:
-        """The cluster of each row of X, which is not filtered."""
-        return self._partition(X)[1]
-
-    def predict_membership(self, X: ArrayLike) -> Array:
-        """The memberships (N, K) of the rows of X."""
-        return self._partition(X)[0]
+    def _partition(self, X: Array) -> tuple[Array, Array]:
+        return self._regions_of(X).partition()

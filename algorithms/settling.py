@@ -14,7 +14,7 @@ from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.loop import Centres, CentresSettled, Step, alternate
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
-from fuzzsweep.algorithms.starts import Start, starting_centres
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 
@@ -35,15 +35,14 @@ class Settling(Clusterer):
 
     Parameters
     ----------
-    init : "k-means++", "points" (random samples), "random" (random memberships), "histogram" or
-        an array of centres.
+    init : the start; see `first_centres`.
     max_iter : the most updates of the centres.
     tol : stop when no centre moves by more than this fraction of the data's spread; 0 never stops.
 
     The attributes are those of `CMeans`.
     """
 
-    init: Start = "k-means++"
+    init: Init = "k-means++"
     max_iter: Count = 50
     tol: NonNegative = 1e-5
     random_state: RandomState = None
@@ -53,8 +52,8 @@ class Settling(Clusterer):
         random = isinstance(self.init, str) and self.init != "histogram"
         return Needs(random="always" if random else "never")
 
-    def _start(self, tiles: Tiles, init: Start, m: float) -> Centres:
-        return starting_centres(tiles, self.n_clusters, init, m, draw_seed(self.random_state))
+    def _start(self, tiles: Tiles, init: Init, m: float) -> Centres:
+        return first_centres(tiles, self.n_clusters, init, m, draw_seed(self.random_state))
 
     def _descend(self, tiles: Tiles, step: Step, start: Centres) -> Centres:
         settled = CentresSettled(self.tol, math.sqrt(tiles.variance))

@@ -10,12 +10,11 @@ from fuzzsweep.algorithms.images import Shape, value_range
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.spatial import sicm_step
 from fuzzsweep.algorithms.loop import Centres, WeightedSums
-from fuzzsweep.algorithms.offsets import in_tiles
 from fuzzsweep.algorithms.parameters import Positive, number
 from fuzzsweep.algorithms.settling import tiles_for
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.spatial import Spatial
-from fuzzsweep.algorithms.starts import Start
+from fuzzsweep.algorithms.starts import Init
 
 
 def _constraints(X: Array, shape: Shape, sigma: float, floor: float) -> tuple[Array, Array, Array]:
@@ -46,13 +45,13 @@ class FCMSICM(Spatial):
 
     sigma: Positive = 5.0
     floor: Annotated[float, number("from 1e-16 to 1", lambda v: 1e-16 <= v <= 1)] = 1e-3
-    init: Start = "random"
+    init: Init = "random"
 
     def _fit_image(self, X: Array, shape: Shape) -> Self:
         clusters, features, m = self.n_clusters, X.shape[1], float(self.m)
         blend, trust, offsets = shared(_constraints, X, shape, self.sigma, float(self.floor))
         tiles = shared(tiles_for, blend, m, clusters)
-        constraints = in_tiles(trust.T, tiles), in_tiles(offsets, tiles)
+        constraints = tiles.tiled(trust.T), tiles.tiled(offsets)
         memberships = np.empty((clusters, *tiles.mass.shape), tiles.values.dtype)
         labels = np.empty(tiles.mass.shape, np.int32)
         sums, objective = (

@@ -1,26 +1,48 @@
-"""Starting centres of the MKT-RFCCA paper and its rivals, beside those of `first_centres`."""
+"""The centres that a c-means model starts from."""
 
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.cmeans import first_centres
+from fuzzsweep.algorithms.estimator import as_samples
 from fuzzsweep.algorithms.loop import Centres
 from fuzzsweep.algorithms.parameters import named_start
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.tiles import Tiles
 
 STARTS = ("k-means++", "random", "points", "histogram")
-Start = Annotated[str | ArrayLike, named_start(*STARTS)]
+Init = Annotated[str | ArrayLike, named_start(*STARTS)]
 
 
-def starting_centres(tiles: Tiles, n_clusters: int, init: Start, m: float, seed: int) -> Centres:
-    """The start that `init` asks for, relative to the tiles' origin."""
-    if not isinstance(init, str) or init not in ("points", "histogram"):
-        return first_centres(tiles, n_clusters, init, m, seed)
+def first_centres(tiles: Tiles, n_clusters: int, init: Init, m: float, seed: int) -> Centres:
+    """The start that `init` asks for, relative to the tiles' origin.
+
+    That is "k-means++", "random" (memberships, under the fuzzifier `m`), "points" (random
+    samples), "histogram" or an array of centres.
+    """
+    if not isinstance(init, str):
+        centres, wanted = as_samples(init, "init"), (n_clusters, tiles.n_features)
+        if centres.shape != wanted:
+            raise ValueError(f"init must have the shape {wanted}, not {centres.shape}.")
+        return np.asarray(centres - tiles.origin)
+    if init == "random":
+        return shared(_from_random_memberships, tiles, n_clusters, m, seed)
+    if init == "points":
+        return _from_random_samples(tiles, n_clusters, seed)
     if init == "histogram":
         return shared(_from_histograms, tiles, n_clusters)
+    return shared(Tiles.kmeans_plus_plus, tiles, n_clusters, seed)
+
+
+def _from_random_memberships(tiles: Tiles, n_clusters: int, m: float, seed: int) -> Centres:
+    memberships = 1 - np.random.default_rng(seed).random((n_clusters, tiles.n_samples))
+    memberships /= memberships.sum(axis=0)
+    weights = (memberships / memberships.max(axis=1, keepdims=True)) ** m
+    return np.asarray(weights @ tiles.rows() / weights.sum(axis=1, keepdims=True))
+
+
+def _from_random_samples(tiles: Tiles, n_clusters: int, seed: int) -> Centres:
     chosen = np.random.default_rng(seed).choice(tiles.n_samples, n_clusters, replace=False)
     tile, lane = np.divmod(chosen, tiles.values.shape[2])
     return _without_repeats(tiles, tiles.values[tile, :, lane].astype(np.float64))

@@ -48,6 +48,11 @@ class Tiles:
         mass.reshape(-1)[: len(X)] = 1
         return cls(read_only(values), read_only(mass), len(X), read_only(origin), variance)
 
+    @classmethod
+    def uncentred(cls, X: Array) -> "Tiles":
+        """X in float64, where it lies, for models that change if the samples are shifted."""
+        return cls.of(X.astype(float, copy=False), np.zeros(X.shape[1]))
+
     def __sizeof__(self) -> int:
         return self.values.nbytes + self.mass.nbytes
 
@@ -63,20 +68,24 @@ class Tiles:
         """A copy of the centred samples, (N, D)."""
         return self.values.transpose(0, 2, 1).reshape(-1, self.n_features)[: self.n_samples]
 
+    def tiled(self, values: Array, padding: float = 0) -> Array:
+        """Numbers that belong to the samples, (..., N), as (..., tiles, lanes)."""
+        tiled = aligned_zeros((*values.shape[:-1], *self.mass.shape), self.mass)
+        flat = tiled.reshape(*values.shape[:-1], self.mass.size)
+        flat[..., : self.n_samples], flat[..., self.n_samples :] = values, padding
+        return tiled
+
     def untiled(self, tiled: Array) -> Array:
         """A view of (..., tiles, lanes) as (..., N)."""
         return tiled.reshape(*tiled.shape[:-2], self.mass.size)[..., : self.n_samples]
 
     def counting(self, counts: Array) -> "Tiles":
         """The same samples, each standing for as many as `counts` (N,) says."""
-        mass = aligned_zeros(self.mass.shape, self.mass)
-        mass.reshape(-1)[: self.n_samples] = counts
-        return replace(self, mass=read_only(mass))
+        return replace(self, mass=read_only(self.tiled(counts)))
 
     @cached_property
     def _doubled(self) -> "Tiles":
-        tiles = Tiles.of(self.rows().astype(np.float64), np.zeros(self.n_features))
-        return tiles.counting(self.mass.reshape(-1)[: self.n_samples])
+        return Tiles.uncentred(self.rows()).counting(self.untiled(self.mass))
 
     def run(self, kernel: Callable[..., None], clusters: int, *arguments: Any) -> None:
         """Call `kernel(first, last, values, *arguments)` over all blocks, on threads if it pays."""

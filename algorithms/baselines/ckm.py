@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
-from fuzzsweep.algorithms.cmeans import Init, first_centres
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
@@ -20,6 +19,7 @@ from fuzzsweep.algorithms.loop import Centres, Descent, WeightedSums, alternate
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.source import Sources
+from fuzzsweep.algorithms.starts import Init, first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 Indices = NDArray[np.intp]

@@ -6,13 +6,13 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
-from fuzzsweep.algorithms.cmeans import Init
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
+from fuzzsweep.algorithms.starts import Init
 from fuzzsweep.algorithms.tiles import Tiles
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, uncentred
 from fuzzsweep.algorithms.kernels.baselines import multiply
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.tiles import Tiles
 
 
 def softened(labels: Array, count: int) -> Array:
@@ -24,10 +24,10 @@ class Factor:
     """F (N, K) for the samples X, with F'X as `cross` (K, D) and F'F as `gram` (K, K)."""
 
     def __init__(self, X: Array, start: Array) -> None:
-        self._tiles = shared(uncentred, X)
-        self._tiled = in_lanes(start.T, self._tiles)
+        self._tiles = shared(Tiles.uncentred, X)
+        self._tiled = self._tiles.tiled(start.T)
         self._lower = np.tri(start.shape[1], k=-1)
-        self.values = by_sample(self._tiled, self._tiles).T
+        self.values = self._tiles.untiled(self._tiled).T
         self.cross, self.gram = start.T @ X, start.T @ start
 
     def update(
@@ -40,7 +40,7 @@ class Factor:
         clusters, features = basis.shape
         pull, push = self._tiled[:0], self._tiled[0]
         if graph:
-            pull, push = (in_lanes(each.T, self._tiles) for each in graph)
+            pull, push = (self._tiles.tiled(each.T) for each in graph)
         sums = np.empty((self._tiles.blocks, clusters, features + clusters))
         self._tiles.run(multiply, clusters, self._tiled, basis, overlaps, pull, push, sums)
         total = np.add.reduce(sums)

@@ -9,13 +9,12 @@ from scipy.special import logsumexp, softmax
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
 from fuzzsweep.algorithms.baselines.graphs import subsample
-from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, still, uncentred
-from fuzzsweep.algorithms.cmeans import first_centres
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.fcm import fuzzifier
 from fuzzsweep.algorithms.kernels.baselines import supervise
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
+from fuzzsweep.algorithms.loop import few_moved
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import (
     Count,
@@ -26,6 +25,7 @@ from fuzzsweep.algorithms.parameters import (
 )
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
+from fuzzsweep.algorithms.starts import first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 _TINY = 1e-300
@@ -79,15 +79,15 @@ def train(
     X: Array, classes: NDArray[np.intp], starts: list[Array], m: float, max_iter: int, tol: float
 ) -> Training:
     """Alternate rules and memberships (R, N) from each start, and keep the likeliest end."""
-    tiles, terms = uncentred(X), _terms(X, np.eye(classes.max() + 1)[classes])
-    labels, spread = in_lanes(classes, tiles, padding=-1), X.var(axis=0)
+    tiles, terms = Tiles.uncentred(X), _terms(X, np.eye(classes.max() + 1)[classes])
+    labels, spread = tiles.tiled(classes, padding=-1), X.var(axis=0)
     floor = 1e-6 * np.where(spread > 0, spread, spread.max() or 1.0)
 
     def run(start: Array) -> Training:
-        memberships, total = in_lanes(start, tiles), start**m @ terms
+        memberships, total = tiles.tiled(start), start**m @ terms
         sums, moved = np.empty((tiles.blocks, *total.shape)), np.full(tiles.blocks, np.inf)
         n_iter = 0
-        while n_iter < max_iter and not still(moved.sum(), tiles):
+        while n_iter < max_iter and not few_moved(moved.sum(), tiles.n_samples):
             rules = Rules.of(total, floor, len(X))
             slopes = rules.slopes(rules.classes)
             tiles.run(
@@ -103,7 +103,7 @@ def train(
             )
             n_iter, total = n_iter + 1, sums.sum(axis=0)
         likelihood = logsumexp(slopes @ terms.T, axis=0).sum()
-        return Training(rules, by_sample(memberships, tiles), likelihood, n_iter)
+        return Training(rules, tiles.untiled(memberships), likelihood, n_iter)
 
     return max(map(run, starts), key=lambda training: training.likelihood)
 

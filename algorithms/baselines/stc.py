@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
-from fuzzsweep.algorithms.baselines.layout import by_sample, in_lanes, still, uncentred
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.baselines import reassign
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.lloyd import kmeans_labels
+from fuzzsweep.algorithms.loop import few_moved
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, OptionalCount, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
+from fuzzsweep.algorithms.tiles import Tiles
 
 
 def _information(joint: Array) -> float:
@@ -55,12 +56,12 @@ class _Rows:
 
     def __init__(self, joint: Array, n_clusters: int, weight: float, seed: int) -> None:
         self.joint, self.weight = joint, weight
-        self.tiles, self.information = shared(uncentred, joint), shared(_information, joint)
+        self.tiles, self.information = shared(Tiles.uncentred, joint), shared(_information, joint)
         self._assign(kmeans_labels(shared(_profiles, joint), n_clusters, seed), n_clusters)
 
     def _assign(self, labels: Array, n_clusters: int) -> None:
-        self._lanes = in_lanes(labels, self.tiles, padding=-1)
-        self.labels = by_sample(self._lanes, self.tiles)
+        self._lanes = self.tiles.tiled(labels, padding=-1)
+        self.labels = self.tiles.untiled(self._lanes)
         self.sums = np.eye(n_clusters)[labels].T @ self.joint  # (K, D)
 
     def loss(self, features: Array) -> float:
@@ -75,7 +76,7 @@ class _Rows:
         self.sums, sizes = np.hsplit(sums.sum(axis=0), [-1])
         if not sizes.all():
             self._assign(_reassigned(self.joint @ logs.T, before.astype(int)), len(logs))
-        return not still((before != self.labels).sum(), self.tiles)
+        return not few_moved((before != self.labels).sum(), self.tiles.n_samples)
 
     def feature_scores(self, features: Array) -> Array:
         return np.asarray(self.weight * self.sums.T @ _log_profiles((self.sums @ features).T).T)

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from fuzzsweep.algorithms import MKTRFCCA, RCM, RFCM
 from fuzzsweep.algorithms.metrics import score
 from fuzzsweep.algorithms.morphology import reconstruction_filter
-from fuzzsweep.algorithms.starts import starting_centres
+from fuzzsweep.algorithms.starts import first_centres
 from fuzzsweep.algorithms.tiles import Tiles
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -106,7 +106,7 @@ def test_a_large_fuzzifier_does_not_freeze_float32_centres():
 )
 def test_starts(values, init, expected):
     tiles = Tiles.of(np.array(values, float)[:, None])
-    centres = starting_centres(tiles, len(expected), init, 2, 0) + tiles.origin
+    centres = first_centres(tiles, len(expected), init, 2, 0) + tiles.origin
     np.testing.assert_allclose(np.sort(centres.ravel()), expected)
 
 
