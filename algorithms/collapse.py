@@ -1,4 +1,4 @@
-"""Detects centres that have run together, leaving fewer clusters than were asked for."""
+"""Detects fits that end with fewer clusters than were asked for."""
 
 import warnings
 from typing import Any
@@ -12,7 +12,7 @@ from fuzzsweep.algorithms.loop import Centres
 
 
 class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]
-    """Two or more centres describe the same cluster."""
+    """Two centres describe the same cluster, or a cluster is empty."""
 
 
 def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float) -> bool:
@@ -34,3 +34,11 @@ def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float
             warnings.warn(message, CollapseWarning, stacklevel=4)
             return True
     return False
+
+
+def report_empty(labels: NDArray[Any], n_clusters: int) -> bool:
+    """Warn and return True if a hard partition has left a cluster empty."""
+    sizes = np.bincount(labels, minlength=n_clusters)
+    if not sizes.all():
+        warnings.warn(f"Cluster {sizes.argmin()} has ended empty.", CollapseWarning, stacklevel=3)
+    return not sizes.all()

@@ -1,7 +1,6 @@
 """MVMC (José-García, Handl, Gómez-Flores and Garza-Fabre, Applied Soft Computing 108, 2021)."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, count
 from typing import Annotated, Self
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import cosine_distances
 
-from fuzzsweep.algorithms.collapse import CollapseWarning
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.mvmc import Population, Tally, decode, evaluate, generation
@@ -128,9 +127,7 @@ class MVMC(Clusterer):
         tally = Tally(np.zeros(len(X), np.int32), sums)
         self._choose(views, tally, self._search(views, tally))
         self.cluster_centers_ = X[self.medoid_indices_]
-        self.collapsed_ = len(np.unique(self.labels_)) < self.n_clusters
-        if self.collapsed_:
-            warnings.warn("MVMC left a cluster empty.", CollapseWarning, stacklevel=2)
+        self.collapsed_ = report_empty(self.labels_, self.n_clusters)
         return self
 
     def _search(self, views: Array, tally: Tally) -> Population:

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
@@ -147,6 +148,7 @@ class CKM(Clusterer):
             tiles, rows, Groups.of(must, cannot), seed
         )
         self.labels_, self.source_labels_ = labels[: len(X)], labels[len(X) :]
+        self.collapsed_ = report_empty(labels, self.n_clusters)
         self.cluster_centers_ = (centres + tiles.origin).astype(X.dtype)
         self.n_iter_ = len(self.objective_history_)
         return self

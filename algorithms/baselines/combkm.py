@@ -6,6 +6,7 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.needs import Needs
@@ -42,7 +43,8 @@ class CombKM(Clusterer):
         centres, self.objective_history_ = kmeans(
             tiles, self.n_clusters, seed, self.init, self.max_iter, self.tol
         )
-        self.labels_ = nearest(tiles, centres)[1][: len(X)]
+        labels = nearest(tiles, centres)[1]
+        self.labels_, self.collapsed_ = labels[: len(X)], report_empty(labels, self.n_clusters)
         self.cluster_centers_ = (centres + tiles.origin).astype(X.dtype)
         self.n_iter_ = len(self.objective_history_)
         return self

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fuzzsweep.algorithms.baselines.domains import check_features
 from fuzzsweep.algorithms.baselines.factor import Factor, inverse, softened
 from fuzzsweep.algorithms.baselines.graphs import neighbour_graph, subsample
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.lloyd import kmeans_labels
@@ -54,7 +55,7 @@ class DRCC(Clusterer):
         self.factors_, self.objective_history_ = self._factorise(sample.X, seed)
         self.labels_ = sample.extend(self.factors_[0].argmax(axis=1), X)
         self.feature_labels_ = self.factors_[2].argmax(axis=1)
-        self.collapsed_ = not np.bincount(self.labels_, minlength=self.n_clusters).all()
+        self.collapsed_ = report_empty(self.labels_, self.n_clusters)
         self.n_iter_, self.note_ = self.max_iter, sample.note
         return self
 

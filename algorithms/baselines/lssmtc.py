@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain, stacked
 from fuzzsweep.algorithms.baselines.factor import Factor, inverse, softened
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.lloyd import kmeans_labels
@@ -66,7 +67,7 @@ class LSSMTC(Clusterer):
         self.components_[:, keep] = subspace.T
         self.coefficients_ = tasks[0].values.astype(X.dtype)
         self.labels_ = tasks[0].values.argmax(axis=1)
-        self.collapsed_ = not np.bincount(self.labels_, minlength=self.n_clusters).all()
+        self.collapsed_ = report_empty(self.labels_, self.n_clusters)
         self.n_iter_ = len(self.objective_history_)
         return self
 

@@ -1,5 +1,6 @@
 """Self-taught clustering (Dai, Yang, Xue and Yu 2008)."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
+from fuzzsweep.algorithms.collapse import CollapseWarning
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.baselines import reassign
 from fuzzsweep.algorithms.kernels.lanes import Array
@@ -139,4 +141,8 @@ class STC(Clusterer):
 
         self.labels_, self.feature_labels_ = domains[0].labels.astype(np.int32), labels
         self.objective_history_, self.n_iter_ = np.array(objectives), len(objectives)
+        self.collapsed_ = self.n_clusters > 1 and domains[0].information < 1e-12
+        if self.collapsed_:
+            message = "All rows are in proportion, as grey pixels are: STC cannot tell them apart."
+            warnings.warn(message, CollapseWarning, stacklevel=2)
         return self

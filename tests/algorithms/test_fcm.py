@@ -149,3 +149,10 @@ def test_the_form_of_the_input_does_not_matter(form):
 def test_bad_input_is_named(params, X, message):
     with pytest.raises(ValueError, match=message):
         FCM(**params).fit(X)
+
+
+@pytest.mark.parametrize("init", ["random", "points", "histogram"])
+def test_every_named_start_finds_two_clusters(init):
+    X = np.random.default_rng(0).normal(size=(200, 2)) + np.repeat([[0], [20]], 100, axis=0)
+    labels = FCM(2, init=init, random_state=0).fit(X).labels_
+    assert adjusted_rand_score(X[:, 0] > 10, labels) == 1

@@ -11,6 +11,7 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import Source
+from fuzzsweep.algorithms.collapse import CollapseWarning
 from fuzzsweep.algorithms.gabor import gabor
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 
@@ -124,3 +125,17 @@ def test_sources_are_pooled_or_refused_with_the_reason(name):
     if needs.equal_clusters:
         with pytest.raises(ValueError, match="source has 4 clusters"):
             fit(name, X, source, n_clusters=3)
+
+
+@pytest.mark.parametrize("name", ["CombKM", "CKM", "LSSMTC", "DRCC", "STC"])
+def test_a_flat_image_is_reported_as_collapsed(name):
+    X = np.full((60, 3), 7.0)
+    with pytest.warns(CollapseWarning):
+        assert fit(name, X, Source(X, np.zeros(60) if name == "CKM" else None), 2).collapsed_
+
+
+def test_stc_says_that_it_cannot_tell_greys_apart():
+    colours = np.random.default_rng(0).integers(1, 256, (5000, 3)).astype(np.float32)
+    assert not fit("STC", colours, Source(colours)).collapsed_
+    with pytest.warns(CollapseWarning, match="in proportion"):
+        assert fit("STC", colours[:, [0, 0, 0]], Source(colours)).collapsed_
