@@ -27,7 +27,8 @@ from fuzzsweep.datasets.masks import Label
 from fuzzsweep.datasets.settings import OneOrMore, SettingError, from_folder, is_array, listed
 
 _MASK = r"(?:masks?|gt|(?:ground[ _-]?)?truth|labels?|seg(?:mentation)?|annotation|manual)"
-_AFFIX = rf"[ _.-]?{_MASK}[ _-]?(?P<annotator>\d*)$|^{_MASK}[ _.-]?"
+_AFFIX = rf"(?<=.)[ _.-]?{_MASK}[ _-]?(?P<annotator>\d*)$|^{_MASK}[ _.-]?"
+_IMAGE_AFFIX = r"[ _.-]?(?:image|img)$|^(?:image|img)[ _.-]?"
 
 Named = list[tuple[str, Given]]
 
@@ -154,12 +155,13 @@ class Images(ImageCase, Dataset):
         if len(images) == len(masks) == 1 and self._one_by_one:
             return {images[0][0]: {0: masks[0][1]}}
         known = {name.casefold(): name for name, _ in images} | {name: name for name, _ in images}
+        bare = {re.sub(_IMAGE_AFFIX, "", name.casefold()): name for name, _ in images}
         pairs: dict[str, dict[int, Given]] = {name: {} for name, _ in images}
         for name, mask in masks:
             owner, annotator = known.get(name) or known.get(name.casefold()), 0
             if owner is None and (affix := self._affix(name)):
                 rest = name[: affix.start()] + name[affix.end() :]
-                owner = known.get(rest) or known.get(rest.casefold())
+                owner = known.get(rest) or known.get(rest.casefold()) or bare.get(rest.casefold())
                 annotator = int(affix["annotator"] or 0)
             if owner is None:
                 raise SettingError(

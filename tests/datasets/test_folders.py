@@ -102,3 +102,12 @@ def test_sources_take_the_range_and_may_be_prototypes(tmp_path):
     np.save(tmp_path / "centres.npy", [1, 2])
     with pytest.raises(ValueError, match=r"centres\.npy.*one row each"):
         cases(tmp_path, images="a.png", source=source)
+
+
+@pytest.mark.parametrize("image", ["{}", "img_{}", "Image{}", "{}-img"])
+@pytest.mark.parametrize("mask", ["mask_{}", "GT{}", "{}_mask"])
+def test_numbered_files_pair_whichever_word_they_carry(tmp_path, image, mask):
+    first, second = image.format("01"), image.format("02")
+    write(tmp_path, {f"{first}.png": 1, f"{second}.png": 2})
+    write(tmp_path, {f"{mask.format('01')}.png": 3, f"{mask.format('02')}.png": 4})
+    assert levels(tmp_path, images=".", truth=".") == {first: [1, 3], second: [2, 4]}
