@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, RandomState, check_parameters
 from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.source import Source, Sources, each_source
 
 _FLOATS = (np.float64, np.float32)
 
@@ -40,7 +41,7 @@ def source_samples(X: ArrayLike, n_features: int) -> NDArray[Any]:
 
 
 def check_clusters(n_clusters: int, n_samples: int, name: str = "X") -> None:
-    if not 1 <= n_clusters <= n_samples:
+    if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= n_samples:
         raise ValueError(f"Cannot find {n_clusters} clusters in {name}: n_samples={n_samples}.")
 
 
@@ -77,6 +78,16 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self.check_parameters()
             check_clusters(self.n_clusters, len(samples))
         return samples
+
+    def check_sources(self, source: Sources) -> list[Source | ArrayLike]:
+        """`each_source`, after `_samples`: a DataFrame must have the columns of X, in order."""
+        sources = each_source(source)
+        wanted = list(getattr(self, "feature_names_in_", ()))
+        for each in sources if wanted else ():
+            names = list(getattr(each.X if isinstance(each, Source) else each, "columns", wanted))
+            if names != wanted:
+                raise ValueError(f"The source has the columns {names}, but X has {wanted}.")
+        return sources
 
 
 class Predictor(Clusterer):

@@ -14,7 +14,7 @@ from fuzzsweep.algorithms.offsets import offset_centres, offset_samples, without
 from fuzzsweep.algorithms.parameters import ABOVE_ONE, NonNegative
 from fuzzsweep.algorithms.settling import Settling, fcm_centres
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources, each_source
+from fuzzsweep.algorithms.source import Source, Sources
 from fuzzsweep.algorithms.tiles import Tiles
 
 
@@ -42,7 +42,7 @@ class TFCM(Settling):
         return fcm_centres(tiles, self._start(tiles, self.init, self.m), self.m)
 
     def _source_centres(self, source: Sources, target: Tiles) -> Centres:
-        sources = [] if self.knowledge == "own" else each_source(source)
+        sources = [] if self.knowledge == "own" else self.check_sources(source)
         if not sources and self.knowledge != "source":
             return self._extract(target)
         if len(sources) != 1:

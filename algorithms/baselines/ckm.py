@@ -129,7 +129,7 @@ class CKM(Clusterer):
         rng = np.random.default_rng(seed)
         self.note_, self.source_rows_ = "", np.empty(0, np.intp)
         own_pairs_only = source is None and len(must) + len(cannot) > 0
-        if not own_pairs_only and (domain := source_domain(source, X, self.n_clusters, self.needs)):
+        if not own_pairs_only and (domain := source_domain(self, source, X)):
             drawn = rng.choice(len(domain.X), min(self.n_labelled, len(domain.X)), replace=False)
             rows, self.source_rows_ = np.vstack([X, domain.X[drawn]]), drawn
             _, firsts, classes = np.unique(

@@ -37,7 +37,7 @@ class CombKM(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with those of `source`, or else alone; `y` is ignored."""
         X = self._samples(X)
-        domain = source_domain(source, X, self.n_clusters, self.needs)
+        domain = source_domain(self, source, X)
         tiles = shared(Tiles.of, stacked(X, domain.X) if domain else X)
         seed = draw_seed(self.random_state)
         centres, self.objective_history_ = kmeans(

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.estimator import check_clusters, source_samples
+from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, source_samples
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources, each_source
+from fuzzsweep.algorithms.source import Source, Sources
 
 
 class Domain(NamedTuple):
@@ -27,10 +26,10 @@ def stacked(*matrices: Array) -> Array:
     return matrices[0] if len(matrices) == 1 else shared(_stacked, *matrices)
 
 
-def source_domain(source: Sources, X: Array, n_clusters: int, needs: Needs) -> Domain | None:
-    """The sources' samples in one domain, checked against `needs`; with a warning, None."""
-    sources = []
-    for each in each_source(source):
+def source_domain(model: Clusterer, source: Sources, X: Array) -> Domain | None:
+    """The sources' samples in one domain that meets the model's needs; with a warning, None."""
+    n_clusters, needs, sources = model.n_clusters, model.needs, []
+    for each in model.check_sources(source):
         if not isinstance(each, Source):
             raise ValueError(
                 "This method needs the source's samples, not prototypes: pass Source(X)."

@@ -50,7 +50,7 @@ class LSSMTC(Clusterer):
         """Cluster the rows of X; without a source, as the only task. `y` is ignored."""
         X = self._samples(X)
         check_features(X, self.needs.min_features, f"n_components={self.n_components}")
-        domain = source_domain(source, X, self.n_clusters, self.needs)
+        domain = source_domain(self, source, X)
         data = [X, domain.X] if domain else [X]
         both = stacked(*data)
         keep, scatter = shared(_varying, both)

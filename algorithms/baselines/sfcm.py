@@ -134,7 +134,7 @@ class SFCM(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Classify the rows of X by rules learnt from `source`; `y` is ignored."""
         X = self._samples(X)
-        domain = source_domain(source, X, self.n_clusters, self.needs)
+        domain = source_domain(self, source, X)
         if domain:
             known, (self.classes_, classes) = (
                 domain.X,

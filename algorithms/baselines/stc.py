@@ -113,7 +113,7 @@ class STC(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X; without a source this is information-theoretic co-clustering."""
         X = self._samples(X)
-        domain = source_domain(source, X, self.n_clusters, self.needs)
+        domain = source_domain(self, source, X)
         least = float(min(0, X.min(), domain.X.min() if domain else 0))
         if least < 0 and not self.shift:
             raise ValueError("Negative values in data passed to STC: set shift=True to lift them.")

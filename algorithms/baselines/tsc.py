@@ -142,7 +142,7 @@ class TSC(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X; without a source, or with `lam` 0, as Ng, Jordan and Weiss do."""
         X, count = self._samples(X), self.n_clusters
-        domain = source_domain(source, X, count, self.needs)
+        domain = source_domain(self, source, X)
         seed = draw_seed(self.random_state)
         domains = [X, domain.X] if domain and self.lam else [X]
         samples = [subsample(each, self.subsample, seed) for each in domains]

@@ -4,6 +4,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from equations import blobs
 from PIL import Image
@@ -139,3 +140,14 @@ def test_stc_says_that_it_cannot_tell_greys_apart():
     assert not fit("STC", colours, Source(colours)).collapsed_
     with pytest.warns(CollapseWarning, match="in proportion"):
         assert fit("STC", colours[:, [0, 0, 0]], Source(colours)).collapsed_
+
+
+@pytest.mark.parametrize("name", [*RAW, "TFCM"])
+def test_a_source_that_does_not_fit_the_target_is_refused(name):
+    X = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["r", "g", "b"])
+    model, labels = getattr(algorithms, name)(2), np.arange(40) % 2
+    assert model.fit(X, source=Source(X, labels)).labels_.shape == (40,)
+    with pytest.raises(ValueError, match=r"columns \['b', 'g', 'r'\]"):
+        model.fit(X, source=Source(X[["b", "g", "r"]], labels))
+    with pytest.raises(ValueError, match=r"2\.5"):
+        model.fit(X, source=Source(X, labels, n_clusters=2.5))
