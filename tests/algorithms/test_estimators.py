@@ -4,7 +4,13 @@ from sklearn.utils.estimator_checks import check_estimator
 from fuzzsweep import algorithms
 
 ESTIMATORS = sorted({each.estimator for each in algorithms.ALGORITHMS.values()})
-EXCEPTIONS = {"STC": {"check_clustering": "feeds negative values, ignoring the positive_only tag"}}
+EXCEPTIONS = {
+    "STC": {"check_clustering": "feeds negative values, ignoring the positive_only tag"},
+    "KMeans": {
+        f"check_sample_weight_equivalence_on_{kind}_data": "scikit-learn expects its own to fail"
+        for kind in ("dense", "sparse")
+    },
+}
 
 
 @pytest.mark.filterwarnings("ignore")
