@@ -3,6 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import check_parameters, unknown
-from fuzzsweep.algorithms.source import Source
 
 INPUTS = ("X", "image", "image_shape", "n_clusters", "random_state", "source")
 REQUIRED = inspect.Parameter.empty
@@ -58,14 +58,10 @@ class Arguments:
                 raise ValueError(f"The parameter {name!r} needs a value.")
 
 
-def _own_copy(value: Any) -> Any:
-    if isinstance(value, Source):
-        return Source(*map(_own_copy, (value.X, value.labels, value.n_clusters, value.image)))
-    if isinstance(value, list):
-        return [_own_copy(each) for each in value]
-    if isinstance(value, dict):
-        return {name: _own_copy(each) for name, each in value.items()}
-    return value.copy() if isinstance(value, np.ndarray) else value
+def seed_global_generators(seed: int) -> None:
+    """Before each call of a user's code, so that its draws do not depend on what ran before."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
 
 
 class Method:
@@ -130,9 +126,8 @@ class Method:
         params, overrides = self._split(params)
         inputs = {name: inputs[name] for name in self.wants | {"random_state"}} | overrides
         if not self.is_ours:
-            inputs, params = _own_copy(inputs), _own_copy(params)
-            random.seed(inputs["random_state"])
-            np.random.seed(inputs["random_state"])  # noqa: NPY002
+            inputs, params = deepcopy(inputs), deepcopy(params)
+            seed_global_generators(inputs["random_state"])
         model, labels = None, self.target(**self.arguments.given(inputs) | params)
         if self.is_estimator:
             model = labels

@@ -132,6 +132,5 @@ class Algorithm:
         with self.plugin.visible():
             needs = self.method.check(params)
         features = default_features and self._features_for(written, default_features)
-        used = features.digest if features and {"X", "source"} & self.method.wants else None
-        name = digest([self.plugin.digest, params, used, self._extras])
+        name = digest([self.plugin.digest, params, features and features.digest, self._extras])
         return Candidate(self.label, as_text(written), name, self.plugin, params, features, needs)

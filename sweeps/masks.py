@@ -50,9 +50,11 @@ class Masks(Algorithm):
                     f"{file} has the size {codes.shape}, its case {scene.facts.shape}."
                 )
             params = {"packed": zlib.compress(codes.astype("<i4").tobytes(), 1)}
-        name = digest([self.plugin.digest, params and file, read_mask, self._extras])
+        features = scene.features  # for the indices
+        seen = features and features.digest
+        name = digest([self.plugin.digest, params and file, read_mask, seen, self._extras])
         return Candidate(
-            self.label, "{}", name, self.plugin, params, None, Needs(random="never"), absent
+            self.label, "{}", name, self.plugin, params, features, Needs(random="never"), absent
         )
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:

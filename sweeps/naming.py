@@ -18,14 +18,15 @@ from fuzzsweep.sweeps.source_code import code_of, short_hash
 
 _NOT_BEHAVIOUR = {"__doc__", "__dict__", "__weakref__", "__module__", "__firstlineno__"}
 _NOT_BEHAVIOUR |= {"__annotations__", "__slotnames__", "_abc_impl", "__dataclass_fields__"}
+_LONGEST_LIST = 1000
 
 
 def canonical(value: Any) -> Any:
-    """Plain Python values in which 1.0 is 1, arrays and tuples are lists, and keys are sorted."""
+    """Plain Python values in which 1.0 is 1, small arrays and tuples are lists, keys sorted."""
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, np.ndarray | np.generic):
-        return canonical(value.tolist())
+        return canonical(value.tolist()) if value.size <= _LONGEST_LIST else value
     if isinstance(value, Real):
         whole = isinstance(value, Integral) or (math.isfinite(value) and value == int(float(value)))
         return int(value) if whole and abs(float(value)) < 2**63 else value  # type: ignore[call-overload]
@@ -42,13 +43,20 @@ def display_name(thing: Any) -> str:
     )
 
 
+def _told_apart(thing: Any) -> str:
+    """A name that no other value has: instances, lambdas and arrays get their digests."""
+    if isinstance(thing, Path) or is_importable(thing):
+        return display_name(thing)
+    return f"{display_name(thing)} {digest(thing)[:8]}"
+
+
 def as_text(value: Any) -> str:
-    """Canonical JSON; what JSON cannot hold appears by name."""
-    return json.dumps(canonical(value), default=display_name, ensure_ascii=False)
+    """Canonical JSON; what JSON cannot hold, or not briefly, appears by name."""
+    return json.dumps(canonical(value), default=_told_apart, ensure_ascii=False)
 
 
 def digest(value: Any) -> str:
-    """Sixteen hex digits for any value, code included. A `Path` stands for its file's bytes."""
+    """Sixteen hex digits for any value, code included. A file's `Path` stands for its bytes."""
     return short_hash(json.dumps(_content(value, ()), sort_keys=True).encode())
 
 
@@ -73,6 +81,8 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
         return ["cycle", within.index(id(value))]
     inner = functools.partial(_content, within=(*within, id(value)))
     if isinstance(value, Path):
+        if not value.is_file():
+            return str(value)
         stat = value.stat()
         return _bytes_of(value, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     if isinstance(value, bytes | bytearray):

@@ -4,9 +4,11 @@ A user's files are read once. That same text is hashed, travels with each batch 
 so every worker runs the code that the results are named after, even if the files change meanwhile.
 """
 
+import dis
 import importlib
 import importlib.abc
 import importlib.util
+import io
 import pickle
 import re
 import sys
@@ -17,14 +19,21 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.sweeps.naming import digest, display_name, is_importable
-from fuzzsweep.sweeps.source_code import Module, code_of, digests, is_installed, modules_under
+from fuzzsweep.sweeps.source_code import (
+    Module,
+    code_of,
+    digests,
+    is_installed,
+    modules_behind,
+    modules_under,
+)
 
 
 class _Shipped(importlib.abc.SourceLoader):
@@ -104,12 +113,11 @@ class Plugin:
     def load(self) -> Any:
         key = self._home + self.attribute
         if key not in _LOADED:
-            with self.visible():
+            with self.visible(), self._own_numba_cache():
                 if self.pickled:
                     _LOADED[key] = pickle.loads(self.pickled)
                 else:
-                    with self._own_numba_cache():
-                        module = importlib.import_module(self.module)
+                    module = importlib.import_module(self.module)
                     _LOADED[key] = reduce(_member, self.attribute.split("."), module)
         return _LOADED[key]
 
@@ -121,12 +129,52 @@ def _member(owner: Any, name: str) -> Any:
     return getattr(owner, name)
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes the dotted names that the pickle will import, when it is loaded or its code runs."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.imports: set[str] = set()
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, ModuleType):
+            self.imports.add(thing.__name__)
+        elif isinstance(thing, CodeType):
+            for step in dis.get_instructions(thing):
+                if step.opname == "IMPORT_NAME":
+                    self.imports.add(origin := step.argval)
+                elif step.opname == "IMPORT_FROM":
+                    self.imports.add(f"{origin}.{step.argval}")
+        elif is_importable(thing):
+            self.imports.add(thing.__module__)
+        return super().reducer_override(thing)
+
+
+def _travelling(modules: dict[str, Module], folder: Path | None = None) -> dict[str, Module]:
+    """The user's Python files. A package with compiled parts cannot be imported a second time."""
+    source = {name: each for name, each in modules.items() if each.file.suffix == ".py"}
+    staying = {"fuzzsweep", *(name.partition(".")[0] for name in modules.keys() - source.keys())}
+    return {
+        name: each
+        for name, each in source.items()
+        if name.partition(".")[0] not in staying
+        or (folder and each.file.is_relative_to(folder) and not name.startswith("fuzzsweep."))
+    }
+
+
+def _of_live(thing: Any) -> Plugin:
+    pickler = _Pickler(pickled := io.BytesIO())
+    pickler.dump(thing)
+    modules = modules_behind(pickler.imports)
+    code = {"its definition": digest(thing)} | digests(modules)
+    return Plugin(display_name(thing), code, files=_travelling(modules), pickled=pickled.getvalue())
+
+
 def of_object(thing: Any) -> Plugin:
     if not callable(thing):
         raise ValueError(f"Expected a name, a function or a class, not {thing!r:.80}.")
     if not is_importable(thing):
-        pickled = cloudpickle.dumps(thing)
-        return Plugin(display_name(thing), {"its definition": digest(thing)}, pickled=pickled)
+        return _of_live(thing)
     module, file = thing.__module__, getattr(sys.modules[thing.__module__], "__file__", None)
     if module.startswith("fuzzsweep.") or file is None or is_installed(file):
         return Plugin(thing.__qualname__, code_of(module), module)
@@ -137,14 +185,7 @@ def of_object(thing: Any) -> Plugin:
 def _of_file(module: str, file: Path, folder: Path, attribute: str) -> Plugin:
     PathFinder.invalidate_caches()
     modules = modules_under(module, file, folder)
-    files = {
-        name: each
-        for name, each in modules.items()
-        if each.file.is_relative_to(folder)
-        and each.file.suffix == ".py"
-        and not name.startswith("fuzzsweep.")
-    }
-    return Plugin(attribute, digests(modules), module, files)
+    return Plugin(attribute, digests(modules), module, _travelling(modules, folder))
 
 
 def _of_name(name: str, folder: Path) -> Plugin:
@@ -170,6 +211,7 @@ def find(
         if written not in built_in:
             raise ValueError(unknown(what, written, built_in))
         written = built_in[written]()
+    searched = set(sys.path)
     try:
         plugin = _of_name(written, folder) if isinstance(written, str) else of_object(written)
         plugin.load()
@@ -181,4 +223,5 @@ def find(
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         cause = f"{type(error).__name__}: {error}"
         raise ValueError(f"Cannot load {display_name(written)}{place}: {cause}") from error
-    return plugin
+    # A file that adds to the path imports helpers that could not be found before it had run.
+    return plugin if searched.issuperset(sys.path) else find(written, what, built_in, folder)

@@ -5,14 +5,14 @@ Comments, docstrings and layout do not count, so editing them recomputes nothing
 
 import ast
 import hashlib
-import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import packages_distributions, version
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ _ESTIMATORS = {
     f"fuzzsweep.algorithms.{each.estimator}": f"fuzzsweep.algorithms.{each.module}"
     for each in ALGORITHMS.values()
 }
-_INSTALLED = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 class Module(NamedTuple):
@@ -70,7 +70,16 @@ def _imported_by(name: str, module: Module) -> Iterator[str]:
 
 def is_installed(file: Path | str) -> bool:
     """Whether a file belongs to Python or to a third party's package."""
-    return any(Path(file).is_relative_to(folder) for folder in _INSTALLED)
+    packaged = {"site-packages", "dist-packages"}.intersection(Path(file).parts)
+    return bool(packaged) or Path(file).is_relative_to(_STANDARD_LIBRARY)
+
+
+def _off_the_path(package: str) -> ModuleSpec | None:
+    """An editable install may be known to an import hook alone."""
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(package)) and spec.has_location:
+            return spec
+    return None
 
 
 def _along(dotted: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
@@ -79,7 +88,7 @@ def _along(dotted: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
     if parts[0] in sys.stdlib_module_names:
         return
     for depth, part in enumerate(parts, start=1):
-        spec = PathFinder.find_spec(part, folders)
+        spec = PathFinder.find_spec(part, folders) or (_off_the_path(part) if depth == 1 else None)
         if spec is None:
             return
         folders = list(spec.submodule_search_locations or ())
@@ -102,19 +111,30 @@ def _ours(dotted: str) -> Iterator[tuple[str, Path]]:
             return
 
 
-def modules_under(name: str, file: Path, folder: Path | None = None) -> dict[str, Module]:
-    """A module and all that it imports of ours and of the user's, looking in `folder` first."""
-    folders = [str(folder), *sys.path] if folder else sys.path
+def _located(names: Iterable[str], folders: list[str]) -> Iterator[tuple[str, Path]]:
+    for dotted in set(names):
+        ours = dotted.partition(".")[0] == "fuzzsweep"
+        yield from _ours(dotted) if ours else _along(dotted, folders)
+
+
+def _with_imports(waiting: list[tuple[str, Path]], folders: list[str]) -> dict[str, Module]:
     found: dict[str, Module] = {}
-    waiting = [(name, file)]
     while waiting:
         name, file = waiting.pop()
         if name not in found:
             found[name] = Module(file, file.read_bytes() if file.exists() else b"")
-            for dotted in set(_imported_by(name, found[name])):
-                ours = dotted.partition(".")[0] == "fuzzsweep"
-                waiting += _ours(dotted) if ours else _along(dotted, folders)
+            waiting += _located(_imported_by(name, found[name]), folders)
     return found
+
+
+def modules_behind(names: Iterable[str]) -> dict[str, Module]:
+    """All of ours and of the user's that importing these dotted names would run."""
+    return _with_imports(list(_located(names, sys.path)), sys.path)
+
+
+def modules_under(name: str, file: Path, folder: Path | None = None) -> dict[str, Module]:
+    """A module and all that it imports of ours and of the user's, looking in `folder` first."""
+    return _with_imports([(name, file)], [str(folder), *sys.path] if folder else sys.path)
 
 
 def digests(modules: dict[str, Module]) -> dict[str, str]:

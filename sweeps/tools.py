@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.adapter import REQUIRED, Arguments
+from fuzzsweep.algorithms.adapter import REQUIRED, Arguments, seed_global_generators
 from fuzzsweep.algorithms.features import FEATURES
 from fuzzsweep.algorithms.parameters import check_parameters
 from fuzzsweep.algorithms.sharing import read_only
@@ -74,6 +74,8 @@ class Tool:
         """Call the function, with those of `offered` that it names."""
         function = self.plugin.load()
         named = {k: v for k, v in offered.items() if k in arguments_of(function, 1).defaults}
+        if not self.is_ours:
+            seed_global_generators(offered.get("random_state", 0))
         with self.plugin.visible():
             return function(first, **named | self.params)
 

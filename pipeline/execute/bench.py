@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -36,9 +37,11 @@ def features_of(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...
 
 def prepare(scene: Scene, clean: Case) -> Prepared:
     case = replace(clean, data=scene.noisy(clean))
-    return Prepared(
-        case, clean.data if scene.noise.steps else None, features_of(case, scene.features)
-    )
+    try:
+        features = features_of(case, scene.features)
+    except (Exception, SystemExit):  # raised again in the fits that use them, and in no other
+        features = features_of(case, None)
+    return Prepared(case, clean.data if scene.noise.steps else None, features)
 
 
 def _as_source(case: Case, X: NDArray[Any], labelled: bool) -> Source | NDArray[Any]:
@@ -90,8 +93,9 @@ class Bench:
         ]
 
     def _samples(self, tool: Tool | None) -> tuple[NDArray[Any], ...]:
-        usual = tool == self.scene.features
-        features = self._prepared.features if usual else features_of(self._case, tool)
+        features = self._prepared.features
+        if tool != self.scene.features or features[0] is None:
+            features = features_of(self._case, tool)
         return tuple(
             case.data if found is None else found.reshape(-1, found.shape[2])
             for case, found in zip((self._case, *self._case.sources), features, strict=True)
@@ -114,23 +118,28 @@ class Bench:
     def _own_metric(self, tool: Tool, fitted: Fitted, X: NDArray[Any]) -> float:
         """The mean over truths, on the scored samples; maps keep their shape if all are."""
         named = arguments_of(tool.plugin.load(), 1).defaults
-        inputs = {"X": X, "image": self._image}
-        offered = {k: v if v is None else v.copy() for k, v in inputs.items() if k in named}
         labels = fitted.labels.reshape(self.scene.facts.shape)
-        if "truth" not in named:
+
+        def value(labels: NDArray[Any], X: NDArray[Any], truth: NDArray[Any] | None) -> float:
+            inputs = {"X": X, "image": self._image, "truth": truth}
+            offered = {name: deepcopy(each) for name, each in inputs.items() if name in named}
             return float(tool(labels.copy(), **offered))
-        values = []
-        for truth in self._case.truths:
-            scored = ... if (truth.codes != IGNORED).all() else truth.codes != IGNORED
-            values.append(tool(labels[scored].copy(), truth=truth.codes[scored].copy(), **offered))
+
+        if "truth" not in named:
+            return value(labels, X, None)
+        values = [
+            value(labels, X, truth.codes)
+            if (scored := truth.codes != IGNORED).all()
+            else value(labels[scored], X[scored.reshape(-1)], truth.codes[scored])
+            for truth in self._case.truths
+        ]
         return float(np.mean(values)) if values else math.nan
 
     def fit(self, candidate: Candidate, seed: int, extras: Extras) -> Observed:
         """Features are made outside the timing, and the truth never reaches the method."""
         method = method_of(candidate.plugin)
         labelled = candidate.needs.source == "labels" or not method.is_ours
-        uses_features = extras.indices or extras.tools or {"X", "source"} & method.wants
-        tool = candidate.features if uses_features else self.scene.features
+        tool = candidate.features
         inputs, _ = self._intermediates.timed(lambda: shared(self._inputs, tool, labelled))
         inputs = inputs | {"random_state": seed}
         with candidate.plugin.visible():
