@@ -26,7 +26,7 @@ Round: TypeAlias = tuple[list[Point], Sequence[int]]  # fit these points on thes
 Merits: TypeAlias = Callable[[list[Point], Sequence[int]], NDArray[np.float64]]
 
 _STARTUP = 8  # evaluations before TPE or the pruner trusts the others
-_KEPT_PERCENT = 60  # an evaluation goes on if its first cases put it among this share
+_KEPT_PERCENT = 60  # to go on, its first cases must put it among this share of the completed
 
 
 @dataclass
@@ -78,7 +78,10 @@ def as_study(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         samplers: dict[str, Callable[[], optuna.samplers.BaseSampler]] = {
-            "tpe": lambda: optuna.samplers.TPESampler(seed=seed, n_startup_trials=_STARTUP),
+            # The liar keeps a generation's points apart. Both options are off before Optuna 5.
+            "tpe": lambda: optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=_STARTUP, multivariate=True, constant_liar=True
+            ),
             "random": lambda: optuna.samplers.RandomSampler(seed),
             "qmc": lambda: optuna.samplers.QMCSampler(
                 scramble=True, seed=seed, warn_independent_sampling=False
