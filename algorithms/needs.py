@@ -14,4 +14,5 @@ class Needs:
     non_negative: bool = False  # no feature is below zero
     max_samples: int | None = None
     min_features: int = 1
+    feature_per_cluster: bool = False  # there are at least as many features as clusters
     random: Literal["always", "tables", "never"] = "always"  # where trials can differ

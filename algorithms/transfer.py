@@ -23,6 +23,7 @@ from fuzzsweep.algorithms.source import Source, Sources, each_source, source_wei
 from fuzzsweep.algorithms.tiles import Tiles
 
 Doubts: TypeAlias = NDArray[np.float64] | float  # one for each prototype; 1 is full trust
+_MOST_PROTOTYPES = 128  # or four for each cluster: past that, they must be raw samples
 
 
 def matching_degrees(costs: NDArray[np.float64], m2: float) -> NDArray[np.float64]:
@@ -139,7 +140,13 @@ class Transfer(CMeans):
     def _extract(self, source: Source | ArrayLike, target: Tiles, seed: int) -> list[NDArray[Any]]:
         """Stage I: an origin, and the source's prototypes relative to it."""
         if not isinstance(source, Source):
-            return [np.zeros(target.n_features), source_samples(source, target.n_features)]
+            prototypes = source_samples(source, target.n_features)
+            if len(prototypes) > max(_MOST_PROTOTYPES, 4 * self.n_clusters):
+                raise ValueError(
+                    f"An array is taken as prototypes, and {len(prototypes):,} are too many. "
+                    "Give samples as Source(X, n_clusters=...)."
+                )
+            return [np.zeros(target.n_features), prototypes]
         tiles = shared(Tiles.of, source_samples(source.X, target.n_features))
         n_clusters = source.clusters(self.n_clusters)
         check_clusters(n_clusters, tiles.n_samples, "the source")
@@ -159,6 +166,7 @@ class Transfer(CMeans):
             warnings.warn("No source was given, so nothing is transferred.", stacklevel=2)
             return super().fit(X)
         X = self._samples(X)
+        self.check_sources(source)
         tiles = shared(Tiles.of, X)
         seed = draw_seed(self.random_state)
         extracted = [array for each in sources for array in self._extract(each, tiles, seed)]

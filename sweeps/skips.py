@@ -64,6 +64,8 @@ def skip_reason(candidate: Candidate, facts: Facts) -> str:
     for count, non_negative in filter(None, (features_of(candidate, each) for each in domains)):
         if count < needs.min_features:
             return f"needs at least {needs.min_features} features"
+        if needs.feature_per_cluster and count < (clusters or 0):
+            return "needs at least as many features as clusters"
         if needs.non_negative and not non_negative:
             return "needs features that are never negative"
     return ""

@@ -137,7 +137,7 @@ class TSC(Clusterer):
 
     @property
     def needs(self) -> Needs:
-        return Needs(source="data", equal_clusters=True, min_features=self.n_clusters)
+        return Needs(source="data", equal_clusters=True, feature_per_cluster=True)
 
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X; without a source, or with `lam` 0, as Ng, Jordan and Weiss do."""

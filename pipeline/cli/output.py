@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 _MOST_PROBLEMS = 10
+_MOST_RANKINGS = 3  # the report has the rest
 
 
 def print_json(content: dict[str, Any]) -> None:
@@ -57,7 +58,7 @@ def print_ranking(results: "Results") -> None:
     measure = results.measure()
     if not results.has_truth:
         _print_indices(results)
-    for table, caveat in results.comparable() if results.has_truth else ():
+    for table, caveat in results.comparable()[:_MOST_RANKINGS] if results.has_truth else ():
         scores, means = topsis(measure.sign * table.T, "none"), results.overall(table=table)
         extent = caveat or f"On {len(table):,} cases and noise levels."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")

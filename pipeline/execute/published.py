@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from fuzzsweep.pipeline.results.manifest import Published
 from fuzzsweep.sweeps.naming import canonical
 
@@ -26,7 +28,16 @@ def read_published(
         if column not in frame:
             raise ValueError(f"{file} has no column {column!r}; it needs {', '.join(_REQUIRED)}.")
     frame = frame.reindex(columns=Published._fields).dropna(subset="value")
-    frame[["level", "value"]] = frame[["level", "value"]].apply(pd.to_numeric)
+    frame = frame[~frame["value"].isin(["-", "–", "—"])]
+    for row in frame.index[frame["case"].isna()][:1]:
+        raise ValueError(f"{file}, row {row}: the case is missing.")
+    for column in ("level", "value"):
+        numbers = pd.to_numeric(frame[column], errors="coerce")
+        for row in frame.index[frame[column].notna() & ~np.isfinite(numbers)][:1]:
+            raise ValueError(
+                f"{file}, row {row}: the {column} {frame.loc[row, column]!r} is no finite number."
+            )
+        frame[column] = numbers
     for column, known in (("metric", metrics), ("algorithm", algorithms)):
         frame[column] = (
             frame[column].astype(str).str.lower().map({name.lower(): name for name in known})

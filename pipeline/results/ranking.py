@@ -116,7 +116,7 @@ def comparable(table: pd.DataFrame, rows: str = "cases") -> list[Comparable]:
     ]
     if common.empty:  # or else the incomplete ones would be in no ranking
         for has in table.notna().T.drop_duplicates().to_numpy():
-            if not has.all():
+            if not has.all() and table[has].notna().all().sum() > 1:
                 parts.append(
                     (
                         table[has].dropna(axis="columns"),

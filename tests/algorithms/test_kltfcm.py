@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from equations import assert_same_centres, blobs, kl_tfcm
 
@@ -51,6 +52,11 @@ def test_a_source_that_does_not_fit_is_named():
         KLTFCM().fit(X, source=np.eye(2))
     with pytest.raises(ValueError, match="9 clusters in the source"):
         KLTFCM().fit(X, source=Source(X[:3], n_clusters=9))
+    with pytest.raises(ValueError, match="600 are too many"):
+        KLTFCM().fit(X, source=X)
+    named = pd.DataFrame(X, columns=list("abcde"))
+    with pytest.raises(ValueError, match="has the columns"):
+        KLTFCM().fit(named, source=Source(named[list("edcba")]))
     with pytest.warns(UserWarning, match="No source"):
         KLTFCM().fit(X)
 

@@ -192,3 +192,16 @@ def test_best_five_and_published_values(tmp_path):
     assert best == pytest.approx(results.fits.nmi.nlargest(5).mean())
     assert best > results.table("nmi").iloc[0, 0]
     assert results.published("nmi").iloc[0, 0] == 0.5
+
+
+def test_a_method_that_needs_a_feature_for_each_cluster_is_skipped_without(tmp_path):
+    dataset = MOSAICS | {"clusters": 3, "features": {"gabor": {"scales": 1, "orientations": 2}}}
+    fits = run_here({"datasets": [dataset], "algorithms": ["tsc"]}, tmp_path).fits
+    assert list(fits.note) == ["needs at least as many features as clusters"]
+
+
+@pytest.mark.parametrize("row", ["a,nmi,fcm,high", "a,nmi,fcm,inf", ",nmi,fcm,0.5"])
+def test_a_bad_published_row_is_named(tmp_path, row):
+    (tmp_path / "paper.csv").write_text(f"case,metric,algorithm,value\nb,nmi,fcm,-\n{row}\n")
+    with pytest.raises(ValueError, match=r"paper.csv, row 3"):
+        run_here(SWEEP | {"published": tmp_path / "paper.csv"}, tmp_path / "run")
