@@ -148,12 +148,15 @@ class Sandbox:
             return 0
 
     def kill(self) -> None:
-        """From any thread."""
+        """From any thread; with whatever processes its fits have started."""
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._child.pid, signal.SIGKILL)
         self._child.kill()
 
     def end(self) -> tuple[int, str]:
         """Make sure that the child is gone; return its last position and its dying words."""
-        self._child.kill()
+        self.kill()
         self._child.wait()
         position, words = self._running()[0], self._shared.read().decode(errors="replace")
         self._shared.close()
@@ -180,7 +183,9 @@ class Sandbox:
         while True:
             with suppress(queue.Empty):
                 return self._replies.get(timeout=_POLL) or self._crash()
-            if (now := self._running()) != running:
+            if self._child.poll() is not None:
+                self.kill()  # a process that it forked would hold the pipe open for ever
+            elif (now := self._running()) != running:
                 running, since = now, time.monotonic()
             elif timeout and now[0] >= 0 and time.monotonic() - since > timeout:
                 self.end()

@@ -12,11 +12,17 @@ MANIFEST = "manifest.json"
 CASES = "cases.zarr"
 _LOCK = ".driver.lock"
 _PARTIAL = ".partial"
+_LITTER = {".DS_Store", "desktop.ini", "Thumbs.db"}
 
 
 def location_of(store: str | None, run: Path) -> str:
     """Where cases are kept: in a store if one is named, and otherwise in the run."""
     return store or str((run / CASES).absolute())
+
+
+def segments(run: Path) -> list[Path]:
+    """The journal's files, oldest first."""
+    return sorted((run / "journal").glob("[0-9]" * 6 + ".jsonl"))
 
 
 def partial_name(path: Path) -> Path:
@@ -45,7 +51,7 @@ def check_usable(run: Path) -> None:
     if not run.is_dir():
         raise ValueError(f"{run} is a file. A run needs a folder: choose another with --out.")
     names = {e.name for e in run.iterdir() if e.name != _LOCK and not e.name.endswith(_PARTIAL)}
-    if names - {".DS_Store"} and MANIFEST not in names and not {"journal", CASES} <= names:
+    if names - _LITTER and MANIFEST not in names and not segments(run):
         raise ValueError(f"{run} holds other files and is not a run. Choose another with --out.")
 
 

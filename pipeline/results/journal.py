@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from fuzzsweep.algorithms.glimpse import POINTS
+from fuzzsweep.pipeline.results.folder import segments
 
 _HEAD = b'{"crc32":"%08x","fits":'
 _BODY = slice(len(_HEAD % 0), -len(b"}\n"))
@@ -65,11 +66,6 @@ class Outcomes(BaseModel):
         starts = (np.cumsum(sizes) - sizes)[positions]
         stack = self._rows[starts[:, None] + np.arange(sizes[positions[0]])]
         return np.split(stack, np.cumsum(self.classes), axis=2)[:-1]
-
-
-def segments(run: Path) -> list[Path]:
-    """Oldest first."""
-    return sorted((run / "journal").glob("[0-9]" * 6 + ".jsonl"))
 
 
 def read_segment(segment: Path) -> Iterator[Outcomes]:

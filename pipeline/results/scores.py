@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms import metrics
 from fuzzsweep.algorithms.metrics import METRICS, Tables
-from fuzzsweep.pipeline.results.folder import partial_name
-from fuzzsweep.pipeline.results.journal import Outcomes, read_segment, segments
+from fuzzsweep.pipeline.results.folder import partial_name, segments
+from fuzzsweep.pipeline.results.journal import Outcomes, read_segment
 from fuzzsweep.sweeps.measures import Measure
 
 

@@ -243,3 +243,38 @@ def test_a_lost_manifest_loses_no_fit(tmp_path):
         run_here(SWEEP, tmp_path)
     (tmp_path / "manifest.json").unlink()
     assert run_here(SWEEP, tmp_path).counts["computed"] == 0
+
+
+FORKING = """
+    import os, pathlib, time
+
+    def method(X, fault):
+        if not (helper := os.fork()):
+            time.sleep(100)
+            os._exit(0)
+        pathlib.Path(__file__).with_name(f"{helper}.pid").touch()
+        os._exit(7) if fault == "exit" else time.sleep(100)
+"""
+
+
+@posix
+def test_processes_that_a_fit_forks_neither_hide_its_death_nor_outlive_it(tmp_path):
+    write(tmp_path / "forking.py", FORKING)
+    algorithms = [{"name": "forking.py:method", "grid": {"fault": ["exit", "hang"]}}]
+    table = write_table(tmp_path / "t.csv")
+    sweep = write_sweep(tmp_path, datasets=[table], algorithms=algorithms, timeout=2)
+    causes = run_here(sweep, tmp_path / "run", workers=1).fits.note
+    assert "status 7" in causes[0]
+    assert "Timed out" in causes[1]
+    forked = {int(file.stem) for file in tmp_path.glob("*.pid")}
+    running = (p for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie")
+    assert forked
+    assert not forked & {process.pid for process in running}
+
+
+def test_the_journal_alone_is_enough_to_resume(tmp_path):
+    sweep = {"datasets": [write_table(tmp_path / "t.csv")], "algorithms": ["kmeans"]}
+    run_here(sweep, tmp_path / "run")
+    (tmp_path / "other").mkdir()
+    (tmp_path / "run/journal").rename(tmp_path / "other/journal")
+    assert run_here(sweep, tmp_path / "other").counts["reused"] == 1
