@@ -80,14 +80,16 @@ class Algorithm:
             for values in itertools.product(*grid.values()):
                 yield dict(zip(grid, values, strict=True))
 
-    def _place_of(self, message: str, point: Mapping[str, Any]) -> tuple[str, ...]:
-        """Where the parameter that an error message is about was written."""
+    def _mistake(self, message: str, point: Mapping[str, Any]) -> SettingError:
+        """An error that points to where the parameter that `message` is about was written."""
         searched = ("optuna", "space") if self.entry.optuna else ("grid",)
         for key in (*point, *self.entry.params):
             name = key.removeprefix(_FEATURE)
             if message.startswith((f"{name} ", f"Unknown parameter {name!r}")):
-                return (*searched, key) if key in point else ("params", key)
-        return ()
+                if self.entry.optuna and key in point and "whole number" in message:
+                    message += " A range of whole numbers has `type: int`."
+                return SettingError(message, *(searched if key in point else ["params"]), key)
+        return SettingError(message)
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
         """For each scene, the grid's distinct candidates, or the corners of a search's space."""
@@ -102,9 +104,7 @@ class Algorithm:
                     try:
                         candidate = self.candidate(point, scene.features, scene.dataset)
                     except ValueError as error:
-                        raise SettingError(
-                            str(error), *self._place_of(str(error), point)
-                        ) from error
+                        raise self._mistake(str(error), point) from error
                     distinct[candidate.text] = candidate
                 made[kind] = list(distinct.values())
             yield made[kind]

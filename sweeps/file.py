@@ -34,7 +34,8 @@ class Document:
             raise ValueError(f"Cannot read {file}: {error.strerror}.") from error
         except MarkedYAMLError as error:
             line = (error.problem_mark or error.context_mark).line + 1
-            raise ValueError(f"{file}, line {line}: {error.problem or error.context}.") from error
+            problem = str(error.problem or error.context).partition(" with value ")[0]
+            raise ValueError(f"{file}, line {line}: {problem}.") from error
         except YAMLError as error:
             raise ValueError(f"{file} is not UTF-8 text: save it as that. ({error})") from error
         except RecursionError as error:

@@ -29,7 +29,7 @@ class Contest(NamedTuple):
     targets: tuple[int, ...]
 
 
-def labelled_groups(scenes: Sequence[Contestant]) -> dict[str, set[str]]:
+def _labelled_groups(scenes: Sequence[Contestant]) -> dict[str, set[str]]:
     """By dataset."""
     groups: dict[str, set[str]] = {scene.dataset: set() for scene in scenes}
     for scene in scenes:
@@ -60,7 +60,7 @@ def contests_of(
     Where the labels that a selection needs are lacking, it is `label-free` too.
     """
     contests = []
-    for dataset, groups in labelled_groups(scenes).items():
+    for dataset, groups in _labelled_groups(scenes).items():
         members = {i: scene for i, scene in enumerate(scenes) if scene.dataset == dataset}
         if select in (None, "held-out") and len(groups) >= (2 if select else 3):
             contests += _held_out(members, groups, folds)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -43,6 +44,8 @@ class Range(Settings):
             raise ValueError(f"low ({self.low:g}) is above high ({self.high:g}).")
         if self.log and (self.low <= 0 or self.step):
             raise ValueError("A log range needs a low above 0, and no step.")
+        if self.type == "int" and any(n % 1 for n in (self.low, self.high, self.step or 1)):
+            raise ValueError("An int range needs whole numbers.")
         return self
 
     @property
@@ -51,7 +54,7 @@ class Range(Settings):
         if self.low is None or self.high is None:
             return self.choices or []
         if self.type == "int":
-            return [math.ceil(self.low), math.floor(self.high)]
+            return [self.low, self.high]
         within = self.low + (self.step or (self.high - self.low) / math.pi)
         return [self.low, self.high, min(within, self.high)]
 
@@ -81,6 +84,15 @@ class Entry(Settings):
     grid: Annotated[list[Grid], BeforeValidator(listed), Field(min_length=1)] = [{}]
     optuna: Search | None = None
     ablation: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _parameters_are_nested(cls, written: Any) -> Any:
+        for key in written if isinstance(written, dict) else ():
+            if not get_close_matches(str(key).lower(), cls.model_fields):
+                message = unknown("key", key, cls.model_fields)
+                raise SettingError(f"{message} Parameters go under params or grid.", key)
+        return written
 
     @model_validator(mode="after")
     def _check(self) -> Self:

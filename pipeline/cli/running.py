@@ -105,11 +105,13 @@ def status(
             {"state": state, "fits": fits, "done": done, **counts, "problems": problems(results)}
         )
         return
-    print(f"{results.manifest.name}: {state}, {fits - counts['todo']:,} of {fits:,} fits")
+    studies = results.manifest.studies
+    so_far = " asked for so far" if studies and results.partial else ""
+    print(f"{results.manifest.name}: {state}, {fits - counts['todo']:,} of {fits:,} fits{so_far}")
     print(
         "  "
         + ", ".join(f"{count:,} {name.replace('todo', 'to do')}" for name, count in counts.items())
     )
-    if studies := results.manifest.studies:
+    if studies:
         print(f"  {sum(s.best is not None for s in studies):,} of {len(studies):,} searches ended")
     print_problems(results)

@@ -25,7 +25,7 @@ from fuzzsweep.sweeps.masks import Masks
 from fuzzsweep.sweeps.measures import Measure, measures_of
 from fuzzsweep.sweeps.naming import as_text
 from fuzzsweep.sweeps.scenes import Scene, scenes_of
-from fuzzsweep.sweeps.selection import Contest, Contestant, contests_of, labelled_groups
+from fuzzsweep.sweeps.selection import Contest, Contestant, contests_of
 from fuzzsweep.sweeps.skips import runs_once, skip_reason
 from fuzzsweep.sweeps.sweep import SweepLike, open_sweep
 
@@ -56,7 +56,7 @@ class Plan:
             for s in self.scenes
         ]
         self.contests = contests_of(contestants, sweep.select, sweep.folds)
-        self._check_selection(contestants)
+        self._check_selection()
         any_truth = any(each.labelled for each in contestants)
         self.metrics, self.index, self.extras = measures_of(sweep, folder, any_truth)
         self.algorithms: list[Algorithm] = []
@@ -85,16 +85,15 @@ class Plan:
                 "Split it, or search with Optuna instead of a grid."
             )
 
-    def _check_selection(self, contestants: list[Contestant]) -> None:
-        least = {"oracle": 1, "held-out": 2}.get(self.sweep.select or "", 0)
+    def _check_selection(self) -> None:
+        """A dataset without the labels for `select` is label-free, but not every one may be."""
+        select = self.sweep.select
         tuned = any(entry.optuna or entry.grid_size > 1 for entry in self.sweep.algorithms)
-        for dataset, groups in labelled_groups(contestants).items():
-            if tuned and len(groups) < least:
-                raise SettingError(
-                    f"{self.sweep.select} selection needs at least {least} labelled cases or "
-                    f"groups, and {dataset!r} has {len(groups)}. Use label-free.",
-                    "select",
-                )
+        if tuned and select and all(each.selection != select for each in self.contests):
+            lack = "a truth" if select == "oracle" else "two labelled cases or groups"
+            raise SettingError(
+                f"{select} selection needs {lack}, which no dataset has. Use label-free.", "select"
+            )
 
     def judge_of(self, contest: Contest) -> Measure:
         return self.index if contest.selection == "label-free" else self.metrics[0]

@@ -1,5 +1,6 @@
 """Searches go in rounds: each asks for fits, and is resumed once the ledger has them all."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -92,7 +93,8 @@ def fits_to_come(plan: Plan) -> int:
     for study in plan.studies:
         search = plan.algorithms[study.algorithm].entry.optuna
         if search and study.best is None:
-            left = max(0, search.evaluations - len(study.evaluations) - search.generation)
-            count += left * len(study.contest.judges)
+            left, judges = search.evaluations - len(study.evaluations), len(study.contest.judges)
+            # The open generation has been asked for on a third of the judges, if not yet on all.
+            count += left * judges - min(left, search.generation) * math.ceil(judges / 3)
             count += len(set(study.contest.targets) - set(study.contest.judges))
     return count * plan.sweep.trials

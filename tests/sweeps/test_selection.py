@@ -6,8 +6,10 @@ import pytest
 from equations import blobs
 from hypothesis import given
 from hypothesis import strategies as st
-from sweeping import assert_same_rows, run_here
+from sweeping import assert_same_rows, run_here, write_table
 
+from fuzzsweep.pipeline.execute.forecast import forecast
+from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.sweeps.selection import Contestant, contests_of, winner
 
 GRID = {"grid": {"level": [20, 60, 100, 128, 160, 200]}}
@@ -149,3 +151,17 @@ def test_repeated_points_are_answered_from_the_journal_and_failures_end_nothing(
     assert set(results.selected.status) == {"ok"}
     assert all(len(study.trials) == 30 for study in results.studies.values())
     pd.testing.assert_frame_equal(run(tmp_path, entry, select="oracle").fits, results.fits)
+
+
+def test_a_single_table_beside_held_out_images_is_label_free(tmp_path):
+    datasets = [pictures(), write_table(tmp_path / "t.csv")]
+    results = run(tmp_path / "run", GRID, datasets=datasets, select="held-out")
+    assert results.selection == "held-out: chosen on other cases; label-free: chosen by structure"
+
+
+@pytest.mark.parametrize("select", ["held-out", "label-free"])
+def test_a_search_has_at_most_the_fits_that_plan_counts(tmp_path, select):
+    search = SEARCH["optuna"] | {"evaluations": 6}  # too few for any to be pruned
+    sweep = {"datasets": [pictures()], "algorithms": [{"name": cut, "optuna": search}]}
+    planned = forecast(Plan(sweep | {"select": select}, tmp_path)).fits
+    assert planned == len(run_here(sweep | {"select": select}, tmp_path).fits)
