@@ -73,6 +73,10 @@ class Mosaics(MosaicCase, Dataset):
 
     def settings_of(self, case: CaseSettings | str) -> Any:
         settings = super().settings_of(case)
+        foreign = any(each not in self.textures for each in settings.textures)
+        if foreign and "source" not in settings.model_fields_set:  # ours would be unrelated
+            source = [MosaicSource.model_construct(textures=settings.textures)]
+            settings = settings.model_copy(update={"source": source})
         if isinstance(settings.clusters, list):
             if len(settings.clusters) > 1 and settings.name not in self._numbered():
                 raise SettingError(f"The case {settings.name!r} needs its own clusters.", "cases")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -25,6 +26,11 @@ class Texture(NamedTuple):
 
     def read(self) -> NDArray[np.float32]:
         """Grey values on 0-1. A turned texture is cut to the square that has no empty corner."""
+        return self._made_from(self.picture.read_bytes() if isinstance(self.picture, Path) else b"")
+
+    @lru_cache(maxsize=64)  # noqa: B019
+    def _made_from(self, content: bytes) -> NDArray[np.float32]:
+        """Mosaics share their textures. The file's bytes are in the key, so edits are seen."""
         if isinstance(self.picture, Path):
             values = grey(read_image(self.picture))
         else:

@@ -141,7 +141,7 @@ def optimise(
     study = as_study(search, [], sign, seed)
     complete: list[Evaluation] = []
     for asked in range(0, search.evaluations, search.generation):
-        if search.sampler == "tpe":  # an index among rivals changes earlier values
+        if search.sampler == "tpe":  # a generation then follows from the evaluations so far alone
             study = as_study(search, evaluations, sign, seed + asked)
         trials = [
             study.ask(space) for _ in range(min(search.generation, search.evaluations - asked))
@@ -159,9 +159,7 @@ def optimise(
             going = [each for each in generation if each.state != "pruned"]
         yield points(going), judges
         complete += going
-        for each, value in zip(
-            complete, _means(merits(points(complete), judges), sign), strict=True
-        ):
+        for each, value in zip(going, _means(merits(points(going), judges), sign), strict=True):
             each.state, each.value = "failed" if value is None else "complete", value
         for trial, each in zip(trials, generation, strict=True):
             if each.state == "complete":

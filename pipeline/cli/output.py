@@ -54,6 +54,7 @@ def _print_indices(results: "Results") -> None:
 
 def print_ranking(results: "Results") -> None:
     from fuzzsweep.pipeline.results.ranking import places, topsis
+    from fuzzsweep.pipeline.results.standing import Standing
 
     measure = results.measure()
     if not results.has_truth:
@@ -67,6 +68,10 @@ def print_ranking(results: "Results") -> None:
             for place, name in zip(places(scores.to_numpy()), scores.index, strict=True)
         ]
         print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
+        if len(scores) > 1:
+            standing = Standing(table, results.units, measure.sign)
+            verdict = "is" if standing.winner else "is not"
+            print(f"The leader {verdict} significantly better than all others (n = {standing.n}).")
     if results.selection:
         print(f"Parameters are {results.selection}.")
     if results.manifest.select == "oracle" and len(optimism := results.optimism()):

@@ -1,6 +1,7 @@
 """Scores the journal's contingency tables, through a Parquet cache that can always be rebuilt."""
 
 import hashlib
+import io
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms import metrics
 from fuzzsweep.algorithms.metrics import METRICS, Tables
-from fuzzsweep.pipeline.results.folder import partial_name, segments
+from fuzzsweep.pipeline.results.folder import replace_file, segments
 from fuzzsweep.pipeline.results.journal import Outcomes, read_segment
 from fuzzsweep.sweeps.measures import Measure
 
@@ -71,30 +72,28 @@ def _stamp(segment: Path, measures: Sequence[Measure]) -> bytes:
     return repr((size, checksum, code.hexdigest(), measures)).encode()
 
 
-def _segment_scores(segment: Path, cache: Path, measures: Sequence[Measure]) -> Any:
-    stamp = _stamp(segment, measures)
-    with (
-        suppress(OSError, pa.ArrowException, KeyError, TypeError),
-        pq.ParquetFile(cache, page_checksum_verification=True) as file,
-    ):
-        if file.schema_arrow.metadata[b"stamp"] == stamp:
-            return file.read()
-    table = _scored(read_segment(segment), measures).replace_schema_metadata({"stamp": stamp})
-    partial = partial_name(cache)
+def _segment_scores(segment: Path, folder: Path, measures: Sequence[Measure]) -> Any:
+    """A cache is named after its own bytes too, since Parquet's checksums leave out the footer."""
+    stamp = zlib.crc32(_stamp(segment, measures))
+
+    def name_for(content: bytes) -> str:
+        return f"{segment.stem}-{stamp:08x}{zlib.crc32(content):08x}.parquet"
+
+    caches = list(folder.glob(f"{segment.stem}-*.parquet"))
+    for cache in caches:
+        with suppress(OSError):
+            if cache.name == name_for(content := cache.read_bytes()):
+                return pq.ParquetFile(pa.BufferReader(content)).read()
+    table, written = _scored(read_segment(segment), measures), io.BytesIO()
+    pq.write_table(table, written, use_dictionary=False)
     with suppress(OSError):  # a run that we may only read, or a full disk
-        try:
-            cache.parent.mkdir(exist_ok=True)
-            pq.write_table(table, partial, use_dictionary=False, write_page_checksum=True)
-            partial.replace(cache)
-        finally:
-            partial.unlink(missing_ok=True)
+        for cache in caches:
+            cache.unlink()
+        replace_file(folder / name_for(written.getvalue()), written.getvalue())
     return table
 
 
 def read_scores(run: Path, measures: Sequence[Measure]) -> Any:
     """An Arrow table with a row for each outcome in the journal, in the order of writing."""
-    tables = [
-        _segment_scores(segment, run / "cache" / f"{segment.stem}.parquet", measures)
-        for segment in segments(run)
-    ]
+    tables = [_segment_scores(segment, run / "cache", measures) for segment in segments(run)]
     return pa.concat_tables(tables or [_scored([], measures)])

@@ -73,6 +73,12 @@ def test_a_picture_follows_from_the_seed_and_its_own_name_alone():
     assert (cases(seed=1, cases=["b"])["b"].data != alone).any()
 
 
+def test_a_case_with_textures_that_the_dataset_lacks_gets_a_source_of_its_own():
+    own = [{"name": "a", "textures": ["brick"]}, {"name": "b", "textures": ["gravel"]}]
+    found = cases(textures=["brick", "grass"], cases=own)
+    assert [case.sources[0].n_clusters for case in found.values()] == [2, 1]
+
+
 def test_brodatz_textures_are_found_by_name(data):
     (case,) = cases(textures=["D3", "d6", {"name": "D21", "turn": 30, "zoom": 2}]).values()
     assert case.data.shape == (100, 100)
