@@ -42,12 +42,8 @@ class Candidate(NamedTuple):
 
 
 @cache
-def _method(target: Any) -> Method:
-    return Method(target)
-
-
 def method_of(plugin: Plugin) -> Method:
-    return _method(plugin.load())
+    return Method(plugin.load())
 
 
 def find_method(name: Any, folder: Path) -> tuple[Plugin, dict[str, Any]]:

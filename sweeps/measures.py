@@ -63,7 +63,7 @@ def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Tool]:
     name = entry.label or display_name(entry.name).replace(":", ".").rpartition(".")[2]
     if name in (*BUILT_IN, *COLUMNS, *REMARKS):
         raise ValueError(f"The name {name!r} is taken: give this metric a label.")
-    needs_truth = "truth" in arguments_of(plugin.load(), 1).defaults
+    needs_truth = "truth" in arguments_of(plugin).defaults
     measure = Measure(name, name, "worker", entry.lower_is_better, needs_truth)
     return measure, Tool.of(plugin, entry.params, OFFERED)
 

@@ -45,8 +45,10 @@ def display_name(thing: Any) -> str:
 
 def _told_apart(thing: Any) -> str:
     """A name that no other value has: instances, lambdas and arrays get their digests."""
-    if isinstance(thing, Path) or is_importable(thing):
-        return display_name(thing)
+    if isinstance(thing, Path):
+        return str(thing)
+    if is_importable(thing):
+        return f"{thing.__module__}.{thing.__qualname__}"
     return f"{display_name(thing)} {digest(thing)[:8]}"
 
 
@@ -99,7 +101,7 @@ def _content(value: Any, within: tuple[int, ...]) -> Any:
     if isinstance(value, ModuleType):
         return code_of(value.__name__)
     if is_importable(value):
-        return [value.__qualname__, code_of(value.__module__)]
+        return [value.__module__, value.__qualname__, code_of(value.__module__)]
     return inner(_parts(value))
 
 

@@ -69,7 +69,7 @@ class _Shipped(importlib.abc.SourceLoader):
 
 
 _SHIPPED: dict[str, _Shipped] = {}
-_LOADED: dict[str, Any] = {}
+_LOADED: dict["Plugin", Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +84,21 @@ class Plugin:
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.attribute, self.code])
+        return digest([self.module, self.attribute, self.code])
 
     @cached_property
     def _home(self) -> str:
         """Equal code in another folder has the same digest, but may read other files beside it."""
         return digest([self.code, [str(each.file) for each in self.files.values()]])
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plugin) and (self.digest, self._home) == (
+            other.digest,
+            other._home,
+        )
 
     def visible(self) -> AbstractContextManager[None]:
         """Within this, the code can import the user's other files."""
@@ -111,15 +120,14 @@ class Plugin:
             yield
 
     def load(self) -> Any:
-        key = self._home + self.attribute
-        if key not in _LOADED:
+        if self not in _LOADED:
             with self.visible(), self._own_numba_cache():
                 if self.pickled:
-                    _LOADED[key] = pickle.loads(self.pickled)
+                    _LOADED[self] = pickle.loads(self.pickled)
                 else:
                     module = importlib.import_module(self.module)
-                    _LOADED[key] = reduce(_member, self.attribute.split("."), module)
-        return _LOADED[key]
+                    _LOADED[self] = reduce(_member, self.attribute.split("."), module)
+        return _LOADED[self]
 
 
 def _member(owner: Any, name: str) -> Any:

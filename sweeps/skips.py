@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.datasets.case import Facts
 from fuzzsweep.sweeps.candidates import Candidate
 from fuzzsweep.sweeps.tools import Tool, extract
@@ -30,10 +31,15 @@ def runs_once(candidate: Candidate, facts: Facts) -> bool:
     return random == "never" or (random == "tables" and facts.form == "image")
 
 
+def wrong_kind(needs: Needs, facts: Facts) -> str:
+    """Why no number of clusters and no features would let a method run on such a case."""
+    if needs.case not in (None, facts.form):
+        return "needs an image" if needs.case == "image" else "needs a table"
+    return "needs a source to transfer from" if needs.source and not facts.sources else ""
+
+
 def _lacking_source(candidate: Candidate, facts: Facts, clusters: int | None) -> str:
     needs = candidate.needs
-    if needs.source and not facts.sources:
-        return "needs a source to transfer from"
     if needs.source in ("data", "labels"):
         if len(facts.sources) > 1:
             return f"takes one source, not {len(facts.sources)}"
@@ -52,8 +58,8 @@ def skip_reason(candidate: Candidate, facts: Facts) -> str:
     """Why the candidate cannot run on such a case, or nothing if it can."""
     needs = candidate.needs
     clusters = candidate.params.get("n_clusters", facts.n_clusters)
-    if needs.case not in (None, facts.form):
-        return "needs an image" if needs.case == "image" else "needs a table"
+    if wrong := wrong_kind(needs, facts):
+        return wrong
     if needs.max_samples and facts.n_samples > needs.max_samples:
         return f"takes at most {needs.max_samples:,} samples"
     if lacking := _lacking_source(candidate, facts, clusters):

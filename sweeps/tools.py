@@ -34,8 +34,9 @@ def departures(params: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[s
 
 
 @cache
-def arguments_of(function: Callable[..., Any], skip: int) -> Arguments:
-    return Arguments(function, skip)
+def arguments_of(plugin: Plugin) -> Arguments:
+    """Those after the first."""
+    return Arguments(plugin.load(), skip=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,11 @@ class Tool:
         cls, plugin: Plugin, params: Mapping[str, Any], supplied: tuple[str, ...] = ()
     ) -> "Tool":
         """Check `params`. The function's first argument, and those in `supplied`, come from us."""
-        function = plugin.load()
-        arguments = arguments_of(function, 1)
+        arguments = arguments_of(plugin)
         arguments.check_names(params, dict.fromkeys(supplied))
         tool = cls(plugin, departures(params, arguments.defaults))
         if tool.is_ours:
-            check_parameters(function, tool.params)
+            check_parameters(plugin.load(), tool.params)
         return tool
 
     @property
@@ -73,7 +73,7 @@ class Tool:
     def __call__(self, first: Any, **offered: Any) -> Any:
         """Call the function, with those of `offered` that it names."""
         function = self.plugin.load()
-        named = {k: v for k, v in offered.items() if k in arguments_of(function, 1).defaults}
+        named = {k: v for k, v in offered.items() if k in arguments_of(self.plugin).defaults}
         if not self.is_ours:
             seed_global_generators(offered.get("random_state", 0))
         with self.plugin.visible():

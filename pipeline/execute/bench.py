@@ -117,7 +117,7 @@ class Bench:
 
     def _own_metric(self, tool: Tool, fitted: Fitted, X: NDArray[Any]) -> float:
         """The mean over truths, on the scored samples; maps keep their shape if all are."""
-        named = arguments_of(tool.plugin.load(), 1).defaults
+        named = arguments_of(tool.plugin).defaults
         labels = fitted.labels.reshape(self.scene.facts.shape)
 
         def value(labels: NDArray[Any], X: NDArray[Any], truth: NDArray[Any] | None) -> float:

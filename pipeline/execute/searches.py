@@ -12,8 +12,9 @@ from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.results.manifest import Listed, StudyRecord
-from fuzzsweep.sweeps.adaptive import Point, optimise
+from fuzzsweep.sweeps.adaptive import Point, corners, optimise
 from fuzzsweep.sweeps.naming import as_text
+from fuzzsweep.sweeps.skips import wrong_kind
 
 Round: TypeAlias = dict[int, list[Listed]]  # by scene
 Search: TypeAlias = Iterator[Round]
@@ -65,6 +66,10 @@ class Study:
         plan, record, search = self._plan, self._record, self._algorithm.entry.optuna
         assert search is not None
         first = plan.scenes[record.contest.targets[0]]
+        ends = (self._algorithm.candidate(p, None, first.dataset) for p in corners(search.space))
+        judges = {plan.scenes[scene].facts for scene in record.contest.judges}
+        if all(wrong_kind(each.needs, facts) for each in ends for facts in judges):
+            search = search.model_copy(update={"evaluations": 1})  # whose rows give the reason
         seed = derive_seed("search", plan.sweep.seed, first.case, first.noise.setting)
         steps = optimise(
             search,

@@ -4,6 +4,7 @@ import functools
 import json
 import runpy
 import sys
+from dataclasses import dataclass
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,9 +12,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from skimage import filters
 from sklearn.cluster import KMeans
 from sklearn.metrics import calinski_harabasz_score
-from sweeping import MOSAICS, assert_same_rows, run_here, write, write_table
+from sweeping import MOSAICS, assert_same_rows, run_here, write, write_sweep, write_table
+
+from fuzzsweep.sweeps.naming import as_text, digest
+from fuzzsweep.sweeps.plugins import of_object
 
 CUT = "def cut(X, level={}):\n    return X[:, 0] > level\n"
 
@@ -75,6 +80,35 @@ def test_a_helper_that_is_installed_as_editable_counts(tmp_path, table, monkeypa
         helper, lambda: f"{file}:cut", table, tmp_path / "run"
     )
     assert found == [2, 1]
+
+
+def test_namesakes_in_one_package_are_different_methods(tmp_path):
+    write(tmp_path / "mine/__init__.py", "from mine import high, low\n")
+    for name, level in (("low", 0), ("high", 99)):
+        write(tmp_path / f"mine/{name}.py", "import mine\n" + CUT.format(level))
+    algorithms = ["mine.low.cut", "mine.high.cut"]
+    sweep = write_sweep(tmp_path, datasets=[write_table(tmp_path / "t.csv")], algorithms=algorithms)
+    assert list(run_here(sweep, tmp_path / "run").fits.clusters) == [2, 1]
+
+
+def test_namesakes_in_an_installed_package_are_different_values():
+    first, second = filters.median, filters.rank.median
+    assert digest(first) != digest(second)
+    assert as_text(first) != as_text(second)
+    assert of_object(first).digest != of_object(second).digest
+
+
+def test_a_callable_need_not_be_hashable(tmp_path, table):
+    @dataclass
+    class Cut:
+        level: float
+
+        def __call__(self, X):
+            return X[:, 0] > self.level
+
+    algorithms = [{"name": Cut(level), "label": str(level)} for level in (0, 99)]
+    results = run_here({"datasets": [table], "algorithms": algorithms}, tmp_path / "run")
+    assert list(results.fits.clusters) == [2, 1]
 
 
 def brighter(image):

@@ -165,3 +165,10 @@ def test_a_search_has_at_most_the_fits_that_plan_counts(tmp_path, select):
     sweep = {"datasets": [pictures()], "algorithms": [{"name": cut, "optuna": search}]}
     planned = forecast(Plan(sweep | {"select": select}, tmp_path)).fits
     assert planned == len(run_here(sweep | {"select": select}, tmp_path).fits)
+
+
+def test_a_search_that_can_run_nowhere_ends_at_once(tmp_path):
+    search = {"space": {"beta": {"low": 1, "high": 9}}}
+    results = run(tmp_path, {"name": "kl-tfcm-f", "optuna": search})
+    assert [len(study.trials) for study in results.studies.values()] == [1] * 3
+    assert list(results.selected.note) == ["needs a source to transfer from"] * 6
