@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzsweep.sweeps.measures import Measure
 from fuzzsweep.sweeps.sweep import Selection
 
 
@@ -27,6 +28,9 @@ class Contest(NamedTuple):
     selection: Selection
     judges: tuple[int, ...]  # positions of scenes
     targets: tuple[int, ...]
+
+    def judged_by(self, metrics: Sequence[Measure], index: Measure) -> Measure:
+        return index if self.selection == "label-free" else metrics[0]
 
 
 def _labelled_groups(scenes: Sequence[Contestant]) -> dict[str, set[str]]:

@@ -96,7 +96,7 @@ class Plan:
             )
 
     def judge_of(self, contest: Contest) -> Measure:
-        return self.index if contest.selection == "label-free" else self.metrics[0]
+        return contest.judged_by(self.metrics, self.index)
 
     def listing(self, candidate: Candidate, scene: Scene) -> Listed:
         facts = scene.facts

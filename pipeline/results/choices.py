@@ -14,7 +14,7 @@ Choices = dict[tuple[int, int], int]  # (scene, algorithm): the first row of the
 def _merits(rows: Rows, contest: Contest, cell: slice) -> NDArray[np.float64]:
     """Each candidate's mean over its finished trials; NaN if one failed."""
     manifest = rows.manifest
-    measure = manifest.index if contest.selection == "label-free" else manifest.metrics[0]
+    measure = contest.judged_by(manifest.metrics, manifest.index)
     finished = ~rows.pending[cell].reshape(-1, manifest.trials)
     values = np.where(finished, rows.values(measure.name)[cell].reshape(finished.shape), 0)
     count = finished.sum(axis=1)

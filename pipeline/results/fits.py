@@ -261,9 +261,7 @@ class Fits:
         for study in self.manifest.studies:
             record = self.manifest.algorithms[study.algorithm]
             dataset, case, noise, level = self.scenes[study.contest.targets[0]]
-            measure = (
-                self.manifest.index if study.contest.selection == "label-free" else self.measure()
-            )
+            measure = study.contest.judged_by(self.manifest.metrics, self.manifest.index)
             if record.search:
                 name = f"{record.label}: {dataset}/{case}, {noise} {level:g}"
                 studies[name] = as_study(record.search, study.evaluations, measure.sign)
