@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.sharing import read_only
 
 _CELLS = 3600  # about the most, whatever the image's size
-ORIENTATIONS = 6
+_ORIENTATIONS = 6
 _FREQUENCIES = (0.4, 0.25, 0.15, 0.09, 0.055)  # cycles per pixel
 _BANDWIDTH = 1.3  # octaves
 _CARTOON = 15  # pixels in the running median
@@ -46,10 +46,8 @@ class Cells(NamedTuple):
         return of_pixels.reshape(-1, memberships.shape[1])
 
 
-def cell_side(shape: tuple[int, ...], n_clusters: int) -> int:
-    """The side that gives a few thousand cells, or more if there are very many clusters."""
-    most = max(_CELLS, 16 * n_clusters)
-    return math.ceil(max(math.sqrt(shape[0] * shape[1] / most), max(shape[:2]) / most))
+def cell_side(height: int, width: int) -> int:
+    return math.ceil(max(math.sqrt(height * width / _CELLS), max(height, width) / _CELLS))
 
 
 def cell_means(planes: Array, side: int) -> Array:
@@ -97,14 +95,15 @@ def _windows(length: int, side: int, margin: int) -> Iterator[tuple[slice, slice
         )
 
 
-def describe(image: Array, side: int, texture: bool, impulses: bool, cartoon: bool) -> Cells:
+def describe(image: Array, texture: bool, impulses: bool, cartoon: bool) -> Cells:
     """Describe a float32 image (H, W, bands) on a 0-1 scale, a window at a time."""
     height, width, bands = image.shape
+    side = cell_side(height, width)
     # A wave much longer than a cell varies too little within a region to have a spread there.
     frequencies = [f for f in _FREQUENCIES if texture and 1 / f < max(7, 4 * side)]
     blur = max(0.5, side / 8)
     cleaned, guide = np.empty((2, *image.shape), np.float32)
-    depth = bands + 1 + len(frequencies) * ORIENTATIONS
+    depth = bands + 1 + len(frequencies) * _ORIENTATIONS
     means = np.empty((depth, math.ceil(height / side), math.ceil(width / side)), np.float32)
     axes = (_windows(length, side, 36 + math.ceil(4 * blur)) for length in (height, width))
     for down, across in product(*axes):
@@ -113,7 +112,7 @@ def describe(image: Array, side: int, texture: bool, impulses: bool, cartoon: bo
         planes = window.transpose(2, 0, 1).copy()
         grey = planes.mean(axis=0)
         detail = _detail(grey) if cartoon and texture else grey - 0.5
-        energies = magnitudes(detail, frequencies, ORIENTATIONS, _BANDWIDTH)
+        energies = magnitudes(detail, frequencies, _ORIENTATIONS, _BANDWIDTH)
         smooth(planes, blur)
         planes, energies = planes[:, *within], energies[:, *within]
         cleaned[pixels], guide[pixels] = window[within], planes.transpose(1, 2, 0)

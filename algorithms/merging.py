@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from fuzzsweep.algorithms.agglomeration import Objective, superpixels
-from fuzzsweep.algorithms.cells import Cells, cell_side, describe, link_strengths
+from fuzzsweep.algorithms.cells import Cells, describe, link_strengths
 from fuzzsweep.algorithms.estimator import Clusterer, as_samples, check_clusters, draw_seed
 from fuzzsweep.algorithms.fcm import FCM
 from fuzzsweep.algorithms.images import Shape, checked_shape, value_range
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, RandomState, whole
+from fuzzsweep.algorithms.parameters import Allowed, Count, Flag, NonNegative, RandomState, whole
 from fuzzsweep.algorithms.patches import Prototypes, consult
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources, each_source
 
+_MOST = 256  # clusters; more would have too few cells each
 _SOFTNESS = 2.0  # the nats of belief over which a membership falls by a factor of e
+_SURPLUS = Allowed(f"a whole number from 0 to {_MOST}", lambda v: whole(0).test(v) and v <= _MOST)
 
 
 def _unit_image(image: ArrayLike, name: str) -> Array:
@@ -75,7 +77,7 @@ class FuzzyRegionMerging(Clusterer):
     smoothness: NonNegative = 5.0
     balance: NonNegative = 0.5
     transfer: NonNegative = 0.6
-    surplus: Annotated[int, whole(0)] = 32
+    surplus: Annotated[int, _SURPLUS] = 32
     n_init: Count = 3
     texture: Flag = True
     cartoon: Flag = True
@@ -88,8 +90,11 @@ class FuzzyRegionMerging(Clusterer):
         return Needs(case="image")
 
     def _cells(self, image: Array) -> Cells:
-        side = cell_side(image.shape, self.n_clusters)
-        return shared(describe, image, side, self.texture, self.impulses, self.cartoon)
+        if self.n_clusters > _MOST:
+            raise ValueError(
+                f"Region merging finds at most {_MOST} clusters, not {self.n_clusters}."
+            )
+        return shared(describe, image, self.texture, self.impulses, self.cartoon)
 
     def _memberships(self, cells: Cells, borrowed: Array | None, seed: int) -> Array:
         """Of the pixels, (N, K), from the best of the starts."""

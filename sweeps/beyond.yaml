@@ -36,14 +36,14 @@ algorithms:
   - name: kl-tfcm-c
     features: gabor
     grid: &grid
-      features.smoothing: [5, 7, 10]
+      features.smoothing: [7, 10, 14]
       features.scaling: [log, standard]
       beta: [10, 1000]
       lam: [1, 100]
   - {name: kl-tfcm-f, features: gabor, grid: *grid}
   - name: combkm
     features: gabor
-    grid: {features.smoothing: [5, 7, 10], features.scaling: [log, standard]}
+    grid: {features.smoothing: [7, 10, 14], features.scaling: [log, standard]}
   - {<<: &without {name: region-merging, ablation: true}, label: no source, params: {transfer: 0}}
   - {<<: *without, label: no texture, params: {texture: false}}
   - {<<: *without, label: no cartoon, params: {cartoon: false}}

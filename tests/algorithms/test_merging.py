@@ -1,4 +1,6 @@
 import itertools
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from fuzzsweep.algorithms.gaussians import Gaussians
 from fuzzsweep.algorithms.kernels.grid import potts_beliefs
 from fuzzsweep.algorithms.metrics import score
 from fuzzsweep.algorithms.patches import Prototypes, noise_level, patches
+from fuzzsweep.algorithms.sharing import Intermediates, read_only
 from fuzzsweep.datasets.noise import gaussian, salt_pepper
 
 Y, X = np.indices((96, 96))
@@ -59,7 +62,9 @@ def test_texture_alone_tells_regions_apart():
 
 def test_a_cluster_may_be_scattered_and_its_edges_are_no_texture():
     board = (Y // 24 + X // 24) % 2
-    assert accuracy(fit(noisy(0.3 + 0.4 * board, std=0.05), 2), board) > 0.98
+    image = noisy(0.3 + 0.4 * board, std=0.05)
+    assert accuracy(fit(image, 2), board) > 0.98
+    assert accuracy(fit(image, 2, cartoon=False), board) < 0.9
 
 
 def test_borders_are_finer_than_cells():
@@ -92,6 +97,20 @@ def test_every_way_to_give_an_image_agrees():
     np.testing.assert_array_equal(from_pixels.labels_, expected)
 
 
+def test_more_clusters_than_cells_can_hold_are_refused():
+    with pytest.raises(ValueError, match="at most 256 clusters"):
+        fit(np.zeros((100, 100)), 257)
+
+
+def test_fits_that_share_work_give_the_same_memberships():
+    image = read_only(noisy(stripes(THIRDS, [0, 60, 120]), std=0.2))
+    source = source_of(read_only(stripes(Y // 48, [0, 60])), 2)
+    kept = Intermediates(10**8, sys.getsizeof)
+    for params in ({}, {"texture": False}, {"transfer": 0.1}, {"impulses": False}):
+        one = partial(fit, image, 3, source, n_init=1, **params)
+        np.testing.assert_array_equal(kept.timed(one)[0].membership_, one().membership_)
+
+
 def test_a_table_gets_fcm_and_a_warning():
     table = np.random.default_rng(0).random((40, 3))
     with pytest.warns(UserWarning, match="no sample has neighbours"):
@@ -101,9 +120,9 @@ def test_a_table_gets_fcm_and_a_warning():
 
 def test_windows_leave_no_seams(monkeypatch):
     image = noisy(np.full((150, 170, 2), 0.5), std=0.3)
-    whole = cells.describe(image, 5, True, True, True)
+    whole = cells.describe(image, True, True, True)
     monkeypatch.setattr(cells, "_WINDOW", 40)
-    pieced = cells.describe(image, 5, True, True, True)
+    pieced = cells.describe(image, True, True, True)
     np.testing.assert_allclose(pieced.features, whole.features, atol=0.01)
     np.testing.assert_allclose(pieced.guide, whole.guide, atol=1e-5)
 
