@@ -21,35 +21,49 @@ class BuiltIn(NamedTuple):
 
 ALGORITHMS = {
     "region-merging": BuiltIn(
-        "merging", "FuzzyRegionMerging", "Fuzzy region merging, for noisy images", "fuzzsweep"
+        "merging.estimator",
+        "FuzzyRegionMerging",
+        "Fuzzy region merging, for noisy images",
+        "fuzzsweep",
     ),
-    "fcm": BuiltIn("fcm", "FCM", "Fuzzy c-means", "Bezdek 1981"),
+    "fcm": BuiltIn("cmeans.fcm", "FCM", "Fuzzy c-means", "Bezdek 1981"),
     "kl-tfcm-c": BuiltIn(
-        "kltfcm", "KLTFCM", "Transfer FCM, crisp form", "Qian et al. 2017", (("form", "crisp"),)
+        "cmeans.kltfcm",
+        "KLTFCM",
+        "Transfer FCM, crisp form",
+        "Qian et al. 2017",
+        (("form", "crisp"),),
     ),
     "kl-tfcm-f": BuiltIn(
-        "kltfcm",
+        "cmeans.kltfcm",
         "KLTFCM",
         "Transfer FCM, flexible form",
         "Qian et al. 2017",
         (("form", "flexible"),),
     ),
     "mkt-rfcca": BuiltIn(
-        "mktrfcca", "MKTRFCCA", "Multi-view rough fuzzy c-means with transfer", "Zhao et al. 2024"
+        "rough.mktrfcca",
+        "MKTRFCCA",
+        "Multi-view rough fuzzy c-means with transfer",
+        "Zhao et al. 2024",
     ),
-    "rcm": BuiltIn("rcm", "RCM", "Rough c-means", "Lingras and West 2004"),
-    "rfcm": BuiltIn("rcm", "RFCM", "Rough-fuzzy c-means", "Maji and Pal 2007"),
-    "pcm": BuiltIn("pcm", "PCM", "Possibilistic c-means", "Krishnapuram and Keller 1993"),
-    "mec": BuiltIn("regularised", "MEC", "Maximum-entropy clustering", "Li and Mukaidono 1995"),
+    "rcm": BuiltIn("rough.rcm", "RCM", "Rough c-means", "Lingras and West 2004"),
+    "rfcm": BuiltIn("rough.rcm", "RFCM", "Rough-fuzzy c-means", "Maji and Pal 2007"),
+    "pcm": BuiltIn("cmeans.pcm", "PCM", "Possibilistic c-means", "Krishnapuram and Keller 1993"),
+    "mec": BuiltIn(
+        "cmeans.regularised", "MEC", "Maximum-entropy clustering", "Li and Mukaidono 1995"
+    ),
     "fc-qr": BuiltIn(
-        "regularised",
+        "cmeans.regularised",
         "FCQR",
         "Fuzzy clustering with quadratic regularisation",
         "Miyamoto and Umayahara 1998",
     ),
-    "kl-tpcm": BuiltIn("pcm", "KLTPCM", "Transfer PCM", "after Qian et al. 2017"),
-    "kl-tmec": BuiltIn("regularised", "KLTMEC", "Transfer MEC", "after Qian et al. 2017"),
-    "kl-tfc-qr": BuiltIn("regularised", "KLTFCQR", "Transfer FC-QR", "after Qian et al. 2017"),
+    "kl-tpcm": BuiltIn("cmeans.pcm", "KLTPCM", "Transfer PCM", "after Qian et al. 2017"),
+    "kl-tmec": BuiltIn("cmeans.regularised", "KLTMEC", "Transfer MEC", "after Qian et al. 2017"),
+    "kl-tfc-qr": BuiltIn(
+        "cmeans.regularised", "KLTFCQR", "Transfer FC-QR", "after Qian et al. 2017"
+    ),
     "stc": BuiltIn("baselines.stc", "STC", "Self-taught clustering", "Dai et al. 2008"),
     "tsc": BuiltIn("baselines.tsc", "TSC", "Transfer spectral clustering", "Jiang and Chung 2012"),
     "lssmtc": BuiltIn(
@@ -76,21 +90,28 @@ ALGORITHMS = {
         "classic", "GaussianMixture", "scikit-learn's Gaussian mixture", "Pedregosa et al. 2011"
     ),
     "tfcm": BuiltIn(
-        "tfcm", "TFCM", "Transfer FCM with paired source centres", "after Deng et al. 2016"
+        "cmeans.tfcm", "TFCM", "Transfer FCM with paired source centres", "after Deng et al. 2016"
     ),
     "mvmc": BuiltIn(
-        "mvmc", "MVMC", "Multi-view multi-objective clustering", "José-García et al. 2021"
+        "rough.mvmc", "MVMC", "Multi-view multi-objective clustering", "José-García et al. 2021"
     ),
     "fcm-sicm": BuiltIn(
-        "sicm", "FCMSICM", "FCM with spatial and intensity constraints", "Wang et al. 2020"
+        "spatial.sicm", "FCMSICM", "FCM with spatial and intensity constraints", "Wang et al. 2020"
     ),
-    "srfcm": BuiltIn("fcms", "SRFCM", "Spatial rough-fuzzy c-means", "after Roy and Maji 2020"),
-    "frfcm": BuiltIn("frfcm", "FRFCM", "FCM after morphological reconstruction", "Lei et al. 2018"),
+    "srfcm": BuiltIn(
+        "spatial.fcms", "SRFCM", "Spatial rough-fuzzy c-means", "after Roy and Maji 2020"
+    ),
+    "frfcm": BuiltIn(
+        "spatial.frfcm", "FRFCM", "FCM after morphological reconstruction", "Lei et al. 2018"
+    ),
     "fcm-s": BuiltIn(
-        "fcms", "FCMS", "FCM with a window's mean (S1) or median (S2)", "Chen and Zhang 2004"
+        "spatial.fcms",
+        "FCMS",
+        "FCM with a window's mean (S1) or median (S2)",
+        "Chen and Zhang 2004",
     ),
     "flicm": BuiltIn(
-        "flicm", "FLICM", "Fuzzy local information c-means", "Krinidis and Chatzis 2010"
+        "spatial.flicm", "FLICM", "Fuzzy local information c-means", "Krinidis and Chatzis 2010"
     ),
 }
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
-from fuzzsweep.algorithms.loop import Centres
+from fuzzsweep.algorithms.engine.loop import Centres
 
 
 class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.agreement import stability
-from fuzzsweep.algorithms.glimpse import POINTS, Glimpser
-from fuzzsweep.algorithms.indices import INDICES, Clustering
+from fuzzsweep.algorithms.scoring.agreement import stability
+from fuzzsweep.algorithms.scoring.glimpse import POINTS, Glimpser
+from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering
 
 
 def seconds(call, number=1):

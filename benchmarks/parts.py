@@ -20,8 +20,8 @@ import fuzzsweep
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import ALGORITHMS, Source
 from fuzzsweep.algorithms.adapter import Method
-from fuzzsweep.algorithms.features import lab, pixels
-from fuzzsweep.algorithms.gabor import gabor
+from fuzzsweep.algorithms.imaging.features import lab, pixels
+from fuzzsweep.algorithms.imaging.gabor import gabor
 from fuzzsweep.datasets import noise as noises
 
 SHAPES = [(100, 100), (321, 481)]

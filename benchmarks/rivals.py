@@ -22,7 +22,7 @@ from timing import best_times
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import MEC, PCM, CombKM, Source
-from fuzzsweep.algorithms.gabor import gabor
+from fuzzsweep.algorithms.imaging.gabor import gabor
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 
 K, PASSES = 7, 30

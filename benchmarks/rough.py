@@ -19,7 +19,7 @@ from timing import best_times
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import FCM, MKTRFCCA, MVMC, RCM, RFCM, TFCM
-from fuzzsweep.algorithms.morphology import reconstruction_filter
+from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
 
 SHAPE, K = (321, 481), 3
 # Samples, features and clusters of the paper's ten tables.

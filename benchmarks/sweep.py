@@ -23,7 +23,7 @@ from timing import timed_command
 
 import fuzzsweep
 from fuzzsweep.algorithms import FCM
-from fuzzsweep.algorithms.tiles import Tiles
+from fuzzsweep.algorithms.engine.tiles import Tiles
 
 M = 29 / 27
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fuzzsweep.algorithms.contingency import encode
+from fuzzsweep.algorithms.scoring.contingency import encode
 
 Form: TypeAlias = Literal["image", "table", "prototypes"]  # only a source can be prototypes
 IGNORED = -1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
-from fuzzsweep.algorithms.gabor import grey
+from fuzzsweep.algorithms.imaging.gabor import grey
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.images import read_image
 from fuzzsweep.datasets.settings import Settings, data_folder

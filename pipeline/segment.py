@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fuzzsweep.algorithms.contingency import encode
 from fuzzsweep.algorithms.parameters import whole
+from fuzzsweep.algorithms.scoring.contingency import encode
 from fuzzsweep.algorithms.source import Source
 from fuzzsweep.datasets.case import Case, Facts
 from fuzzsweep.datasets.dataset import read_prototypes

@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from fuzzsweep.algorithms import adapter, glimpse, indices
-from fuzzsweep.algorithms.indices import INDICES
-from fuzzsweep.algorithms.metrics import METRICS
+from fuzzsweep.algorithms import adapter
 from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.algorithms.scoring import glimpse, indices
+from fuzzsweep.algorithms.scoring.indices import INDICES
+from fuzzsweep.algorithms.scoring.metrics import METRICS
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.naming import digest, display_name
 from fuzzsweep.sweeps.plugins import find

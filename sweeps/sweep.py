@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from fuzzsweep.algorithms.metrics import DEFAULT_METRICS
 from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
 from fuzzsweep.datasets.settings import Location, OneOrMore, SettingError, Settings, Whole, listed
 from fuzzsweep.sweeps.file import Document
 

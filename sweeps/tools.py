@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import REQUIRED, Arguments, seed_global_generators
-from fuzzsweep.algorithms.features import FEATURES
+from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.algorithms.parameters import check_parameters
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.sweeps.naming import canonical, digest

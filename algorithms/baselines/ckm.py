@@ -12,16 +12,16 @@ from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
 from fuzzsweep.algorithms.collapse import report_empty
+from fuzzsweep.algorithms.engine.lloyd import nearest
+from fuzzsweep.algorithms.engine.loop import Centres, Descent, WeightedSums, alternate
+from fuzzsweep.algorithms.engine.starts import Init, first_centres
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
-from fuzzsweep.algorithms.lloyd import nearest
-from fuzzsweep.algorithms.loop import Centres, Descent, WeightedSums, alternate
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.source import Sources
-from fuzzsweep.algorithms.starts import Init, first_centres
-from fuzzsweep.algorithms.tiles import Tiles
 
 Indices = NDArray[np.intp]
 _ATTEMPTS = 10

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
 from fuzzsweep.algorithms.collapse import report_empty
+from fuzzsweep.algorithms.engine.lloyd import kmeans, nearest
+from fuzzsweep.algorithms.engine.starts import Init
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
-from fuzzsweep.algorithms.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
-from fuzzsweep.algorithms.starts import Init
-from fuzzsweep.algorithms.tiles import Tiles
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

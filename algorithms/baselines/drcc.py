@@ -10,9 +10,9 @@ from fuzzsweep.algorithms.baselines.domains import check_features
 from fuzzsweep.algorithms.baselines.factor import Factor, inverse, softened
 from fuzzsweep.algorithms.baselines.graphs import neighbour_graph, subsample
 from fuzzsweep.algorithms.collapse import report_empty
+from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.lloyd import kmeans_labels
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, OptionalCount, RandomState, number
 from fuzzsweep.algorithms.sharing import shared

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.baselines import multiply
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.tiles import Tiles
 
 
 def softened(labels: Array, count: int) -> Array:

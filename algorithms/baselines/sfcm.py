@@ -9,12 +9,14 @@ from scipy.special import logsumexp, softmax
 
 from fuzzsweep.algorithms.baselines.domains import source_domain
 from fuzzsweep.algorithms.baselines.graphs import subsample
+from fuzzsweep.algorithms.cmeans.fcm import fuzzifier
+from fuzzsweep.algorithms.engine.loop import few_moved
+from fuzzsweep.algorithms.engine.starts import first_centres
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
-from fuzzsweep.algorithms.fcm import fuzzifier
 from fuzzsweep.algorithms.kernels.baselines import supervise
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
-from fuzzsweep.algorithms.loop import few_moved
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import (
     Count,
@@ -25,8 +27,6 @@ from fuzzsweep.algorithms.parameters import (
 )
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
-from fuzzsweep.algorithms.starts import first_centres
-from fuzzsweep.algorithms.tiles import Tiles
 
 _TINY = 1e-300
 _NEVER = -1e200  # the logarithm of zero, kept finite

@@ -10,16 +10,16 @@ from scipy.special import entr
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
 from fuzzsweep.algorithms.collapse import CollapseWarning
+from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
+from fuzzsweep.algorithms.engine.loop import few_moved
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.baselines import reassign
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.lloyd import kmeans_labels
-from fuzzsweep.algorithms.loop import few_moved
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, OptionalCount, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
-from fuzzsweep.algorithms.tiles import Tiles
 
 
 def _information(joint: Array) -> float:

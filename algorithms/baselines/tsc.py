@@ -13,9 +13,9 @@ from sklearn.preprocessing import normalize
 
 from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
 from fuzzsweep.algorithms.baselines.graphs import neighbour_graph, subsample
+from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.lloyd import kmeans_labels
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, OptionalCount, Positive, RandomState
 from fuzzsweep.algorithms.sharing import shared

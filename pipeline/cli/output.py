@@ -61,7 +61,7 @@ def print_ranking(results: "Results") -> None:
         _print_indices(results)
     for table, caveat in results.comparable()[:_MOST_RANKINGS] if results.has_truth else ():
         scores, means = topsis(measure.sign * table.T, "none"), results.overall(table=table)
-        extent = caveat or f"On {len(table):,} cases and noise levels."
+        extent = caveat or f"On {len(table):,} pairs of case and noise level."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
         lines = [
             [place, name, f"{scores[name]:.4f}", f"{means[name]:.4f}"]

@@ -66,7 +66,7 @@ def _overlaid(image: "NDArray[Any]", labels: "NDArray[Any]") -> "NDArray[Any]":
     import numpy as np
     from PIL import Image
 
-    from fuzzsweep.algorithms.gabor import grey
+    from fuzzsweep.algorithms.imaging.gabor import grey
 
     hues = (np.arange(labels.max() + 1) * 0.618 % 1 * 255).astype(np.uint8)  # well apart for any K
     planes = (

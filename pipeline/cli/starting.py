@@ -15,7 +15,7 @@ def _first_line(thing: object) -> str:
 def list_built_in(as_json: AsJson = False) -> None:
     """Show the sweeps, algorithms, datasets, features, noises and metrics that are built in."""
     from fuzzsweep.algorithms import ALGORITHMS
-    from fuzzsweep.algorithms.features import FEATURES
+    from fuzzsweep.algorithms.imaging.features import FEATURES
     from fuzzsweep.datasets.kinds import KINDS
     from fuzzsweep.datasets.noise import NOISES
     from fuzzsweep.sweeps import measures, sweep

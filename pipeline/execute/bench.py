@@ -11,9 +11,9 @@ from dask.sizeof import sizeof
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.contingency import Coded, contingency, encode
-from fuzzsweep.algorithms.glimpse import Glimpser
-from fuzzsweep.algorithms.indices import INDICES, Clustering
+from fuzzsweep.algorithms.scoring.contingency import Coded, contingency, encode
+from fuzzsweep.algorithms.scoring.glimpse import Glimpser
+from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering
 from fuzzsweep.algorithms.sharing import Intermediates, read_only, shared
 from fuzzsweep.algorithms.source import Source
 from fuzzsweep.datasets.case import IGNORED, Case

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzsweep.algorithms.agreement import stability
+from fuzzsweep.algorithms.scoring.agreement import stability
 from fuzzsweep.pipeline.execute.batch import Fit
 from fuzzsweep.pipeline.results.journal import Outcomes
 from fuzzsweep.sweeps.measures import Measure

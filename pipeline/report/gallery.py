@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from fuzzsweep.algorithms.contingency import contingency, encode
+from fuzzsweep.algorithms.scoring.contingency import contingency, encode
 from fuzzsweep.datasets.store import Prepared
 from fuzzsweep.pipeline.report.canvas import COLOURS, WIDTH, Sheet, clipped, wrapped
 from fuzzsweep.pipeline.report.document import Block, Plot, decimal, noise_name, sentences, spread

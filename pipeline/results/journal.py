@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from fuzzsweep.algorithms.glimpse import POINTS
+from fuzzsweep.algorithms.scoring.glimpse import POINTS
 from fuzzsweep.pipeline.results.folder import segments
 
 _HEAD = b'{"crc32":"%08x","fits":'

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.agreement import agreement
-from fuzzsweep.algorithms.metrics import METRICS, PER_CLASS, Tables
 from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.algorithms.scoring.agreement import agreement
+from fuzzsweep.algorithms.scoring.metrics import METRICS, PER_CLASS, Tables
 from fuzzsweep.pipeline.results.baselines import BASELINES, baseline_scores
 from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits, readable
 from fuzzsweep.pipeline.results.journal import read_journal

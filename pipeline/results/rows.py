@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.agreement import stability
-from fuzzsweep.algorithms.glimpse import POINTS
+from fuzzsweep.algorithms.scoring.agreement import stability
+from fuzzsweep.algorithms.scoring.glimpse import POINTS
 from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
 from fuzzsweep.pipeline.results.scores import as_numbers, read_scores

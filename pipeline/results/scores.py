@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms import metrics
-from fuzzsweep.algorithms.metrics import METRICS, Tables
+from fuzzsweep.algorithms.scoring import metrics
+from fuzzsweep.algorithms.scoring.metrics import METRICS, Tables
 from fuzzsweep.pipeline.results.folder import replace_file, segments
 from fuzzsweep.pipeline.results.journal import Outcomes, read_segment
 from fuzzsweep.sweeps.measures import Measure

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fuzzsweep.algorithms.metrics import score
+    from fuzzsweep.algorithms.scoring.metrics import score
     from fuzzsweep.pipeline.report.results import Results, load
     from fuzzsweep.pipeline.results.ranking import topsis
     from fuzzsweep.pipeline.run import run

@@ -11,7 +11,7 @@ from fuzzsweep.algorithms import DRCC, LSSMTC, TSC, Source
 from fuzzsweep.algorithms.baselines.factor import Factor
 from fuzzsweep.algorithms.baselines.graphs import neighbour_graph
 from fuzzsweep.algorithms.baselines.tsc import spectrum
-from fuzzsweep.algorithms.lloyd import kmeans_labels
+from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:No source")
 

@@ -120,7 +120,7 @@ def test_threads_change_no_bit(monkeypatch):
     X = blobs(n=300_000, d=3)[0].astype(np.float32)
     fits = []
     for threads in (1, 2, 5):
-        monkeypatch.setattr("fuzzsweep.algorithms.threads.thread_count", lambda n=threads: n)
+        monkeypatch.setattr("fuzzsweep.algorithms.engine.threads.thread_count", lambda n=threads: n)
         fits.append(FCM(4, max_iter=5, random_state=0).fit(X))
     for other in fits[1:]:
         np.testing.assert_array_equal(other.objective_history_, fits[0].objective_history_)

@@ -3,8 +3,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from skimage import color, data, filters
 
-from fuzzsweep.algorithms.features import lab, pixels
-from fuzzsweep.algorithms.gabor import gabor
+from fuzzsweep.algorithms.imaging.features import lab, pixels
+from fuzzsweep.algorithms.imaging.gabor import gabor
 
 IMAGE = data.brick()[:45, :62] / 255
 

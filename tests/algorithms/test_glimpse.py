@@ -11,9 +11,9 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, make_blobs, make_moons
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
-from fuzzsweep.algorithms import hierarchy, structure
-from fuzzsweep.algorithms.agreement import agreement, stability
-from fuzzsweep.algorithms.glimpse import Glimpser
+from fuzzsweep.algorithms.scoring import hierarchy, structure
+from fuzzsweep.algorithms.scoring.agreement import agreement, stability
+from fuzzsweep.algorithms.scoring.glimpse import Glimpser
 from fuzzsweep.datasets.mosaic import mosaic
 from fuzzsweep.datasets.textures import Texture
 
@@ -135,8 +135,8 @@ def test_agreement_and_stability_are_nmi_at_the_kept_points(k):
 
 def test_glimpses_are_taken_and_judged_without_numba_or_scikit_learn():
     program = (
-        "import sys, numpy as np, fuzzsweep.algorithms.agreement as c, fuzzsweep.algorithms.glimpse"
-        " as g; assert 'scipy' not in sys.modules; g.Glimpser(np.eye(20), True)(np.arange(400));"
+        "import sys, numpy as np; from fuzzsweep.algorithms.scoring import agreement, glimpse;"
+        "assert 'scipy' not in sys.modules; glimpse.Glimpser(np.eye(20), True)(np.arange(400));"
         "assert not {'numba', 'sklearn'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

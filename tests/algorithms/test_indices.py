@@ -8,8 +8,8 @@ from sklearn import metrics
 from sklearn.datasets import make_blobs
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.hierarchy import sample
-from fuzzsweep.algorithms.indices import INDICES, Clustering
+from fuzzsweep.algorithms.scoring.hierarchy import sample
+from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering
 
 
 def index(name, X, labels, **attributes):

@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fuzzsweep.algorithms import FCM, FuzzyRegionMerging, Source, cells
-from fuzzsweep.algorithms.agglomeration import Objective
-from fuzzsweep.algorithms.gaussians import Gaussians
+from fuzzsweep.algorithms import FCM, FuzzyRegionMerging, Source
 from fuzzsweep.algorithms.kernels.grid import potts_beliefs
-from fuzzsweep.algorithms.metrics import score
-from fuzzsweep.algorithms.patches import Prototypes, noise_level, patches
+from fuzzsweep.algorithms.merging import cells
+from fuzzsweep.algorithms.merging.agglomeration import Objective
+from fuzzsweep.algorithms.merging.gaussians import Gaussians
+from fuzzsweep.algorithms.merging.patches import Prototypes, noise_level, patches
+from fuzzsweep.algorithms.scoring.metrics import score
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 from fuzzsweep.datasets.noise import gaussian, salt_pepper
 

@@ -8,7 +8,7 @@ from scipy.io import loadmat
 from skimage.metrics import variation_of_information
 from sklearn import metrics
 
-from fuzzsweep.algorithms.metrics import METRICS, score
+from fuzzsweep.algorithms.scoring.metrics import METRICS, score
 
 labellings = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=60)
 

@@ -6,8 +6,8 @@ from scipy import ndimage
 from skimage import data
 from skimage.morphology import reconstruction
 
+from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
 from fuzzsweep.algorithms.kernels.morphology import OUTSIDE, reconstruct
-from fuzzsweep.algorithms.morphology import reconstruction_filter
 
 
 def peer(image, side):

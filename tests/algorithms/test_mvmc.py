@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from fuzzsweep.algorithms import MVMC
 from fuzzsweep.algorithms.kernels.mvmc import Tally
-from fuzzsweep.algorithms.mvmc import dissimilarities, weight_vectors
+from fuzzsweep.algorithms.rough.mvmc import dissimilarities, weight_vectors
 
 X = blobs(120, 3, 4, gap=1.5)[0] * [1, 5, 0.2]
 VIEWS = [each / each.max() for each in (cdist(X, X), cdist(X, X, "mahalanobis"))]

@@ -13,7 +13,7 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import Source
 from fuzzsweep.algorithms.collapse import CollapseWarning
-from fuzzsweep.algorithms.gabor import gabor
+from fuzzsweep.algorithms.imaging.gabor import gabor
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 
 RAW = ["STC", "TSC", "LSSMTC", "CombKM", "CKM", "SFCM"]

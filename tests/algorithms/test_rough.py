@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from fuzzsweep.algorithms import MKTRFCCA, RCM, RFCM
-from fuzzsweep.algorithms.metrics import score
-from fuzzsweep.algorithms.morphology import reconstruction_filter
-from fuzzsweep.algorithms.starts import first_centres
-from fuzzsweep.algorithms.tiles import Tiles
+from fuzzsweep.algorithms.engine.starts import first_centres
+from fuzzsweep.algorithms.engine.tiles import Tiles
+from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
+from fuzzsweep.algorithms.scoring.metrics import score
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 TWO = ("euclidean", "mahalanobis")

@@ -10,7 +10,7 @@ from scipy.io import arff, loadmat
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import FCM, MKTRFCCA
-from fuzzsweep.algorithms.metrics import score
+from fuzzsweep.algorithms.scoring.metrics import score
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 
 ON_IMAGES = ["MKTRFCCA", "FCMSICM", "SRFCM", "FRFCM", "FCMS", "FLICM"]
@@ -76,9 +76,9 @@ def test_sharing_changes_nothing(name):
 @pytest.mark.parametrize("name", ["MKTRFCCA", "FLICM", "FCMSICM"])
 def test_threads_change_nothing(name, monkeypatch):
     X, results = two_regions((100, 150), noise=40)[0].astype(np.float32), []
-    monkeypatch.setattr("fuzzsweep.algorithms.threads._LEAST_WORK", 1)
+    monkeypatch.setattr("fuzzsweep.algorithms.engine.threads._LEAST_WORK", 1)
     for threads in (1, 3):
-        monkeypatch.setattr("fuzzsweep.algorithms.threads.thread_count", lambda n=threads: n)
+        monkeypatch.setattr("fuzzsweep.algorithms.engine.threads.thread_count", lambda n=threads: n)
         results.append(fit(name, X, (100, 150)).membership_)
     np.testing.assert_array_equal(*results)
 

@@ -8,9 +8,9 @@ from scipy import ndimage
 from skimage.color import rgb2lab
 
 from fuzzsweep.algorithms import FCM, FCMS, FCMSICM, FLICM, FRFCM, SRFCM
-from fuzzsweep.algorithms.images import window_median
-from fuzzsweep.algorithms.metrics import score
-from fuzzsweep.algorithms.morphology import reconstruction_filter
+from fuzzsweep.algorithms.imaging.images import window_median
+from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
+from fuzzsweep.algorithms.scoring.metrics import score
 
 SPATIAL = [FCMS, FCMSICM, FLICM, FRFCM, SRFCM]
 SHAPE = (61, 83)  # more than one block of tiles
@@ -65,7 +65,7 @@ def test_srfcm_follows_its_equations(dtype, m, monkeypatch):
     def hundred_passes(tiles, start, m):
         return fcm(tiles.rows().astype(float), start, m, 100)
 
-    monkeypatch.setattr("fuzzsweep.algorithms.fcms.fcm_centres", hundred_passes)
+    monkeypatch.setattr("fuzzsweep.algorithms.spatial.fcms.fcm_centres", hundred_passes)
     assert_follows(SRFCM(), plain.srfcm, dtype, m)
 
 

@@ -10,8 +10,8 @@ from sklearn.cluster import KMeans
 
 from fuzzsweep.algorithms import FCM, FCQR, KLTFCQR, KLTMEC, KLTPCM, MEC, PCM, Source
 from fuzzsweep.algorithms.collapse import CollapseWarning
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.weightings import Entropic, Possibilistic, Quadratic
-from fuzzsweep.algorithms.tiles import Tiles
 
 PAIRS = [(MEC, KLTMEC), (FCQR, KLTFCQR), (PCM, KLTPCM)]
 

@@ -30,7 +30,7 @@ def without_fuzzsweep(folder):
 def with_other_code(folder):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(fuzzsweep.__file__).parent, folder / "fuzzsweep", ignore=ignored)
-    with (folder / "fuzzsweep/algorithms/fcm.py").open("a") as file:
+    with (folder / "fuzzsweep/algorithms/cmeans/fcm.py").open("a") as file:
         file.write("TOLERANCE = 1\n")
 
 

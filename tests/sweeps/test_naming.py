@@ -67,4 +67,4 @@ def test_a_users_file_is_named_with_the_estimators_of_ours_that_it_uses(tmp_path
     )
     code = find("mine.py:f", "algorithm", {}, tmp_path).code
     assert "fuzzsweep.algorithms.kernels.weightings" in code
-    assert not {"sklearn", "fuzzsweep.algorithms.mktrfcca"} & code.keys()
+    assert not {"sklearn", "fuzzsweep.algorithms.rough.mktrfcca"} & code.keys()

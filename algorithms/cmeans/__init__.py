@@ -1,0 +1,1 @@
+"""FCM, MEC, FC-QR and PCM, and their transfer forms."""

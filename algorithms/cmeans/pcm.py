@@ -1,0 +1,46 @@
+"""Possibilistic c-means (Krishnapuram and Keller 1993)."""
+
+from dataclasses import dataclass
+
+from fuzzsweep.algorithms.cmeans.base import CMeans, descend
+from fuzzsweep.algorithms.cmeans.fcm import FCM, fuzzifier, spreads
+from fuzzsweep.algorithms.cmeans.transfer import Transfer
+from fuzzsweep.algorithms.engine.loop import Centres
+from fuzzsweep.algorithms.engine.starts import Init, first_centres
+from fuzzsweep.algorithms.engine.tiles import Tiles
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, Weighting
+from fuzzsweep.algorithms.parameters import Fuzzifier, Positive
+from fuzzsweep.algorithms.sharing import shared
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PCM(CMeans):
+    """Minimises the sum of u**m |x - v|**2 + eta (1 - u)**m; memberships need not sum to 1.
+
+    A named `init` seeds FCM, whose centres are the start. `eta_` (K,) is `kappa` times the
+    clusters' `spreads` there, and stays fixed. `m` and `m_` are as in `FCM`.
+    """
+
+    m: Fuzzifier = None
+    kappa: Positive = 1.0
+
+    def _prepare(
+        self, tiles: Tiles, n_clusters: int, init: Init, seed: int
+    ) -> tuple[Weighting, Centres]:
+        self.m_ = fuzzifier(self.m, tiles)
+        start = first_centres(tiles, n_clusters, init, self.m_, seed)
+        if isinstance(init, str):
+            converged = FCM(init=init)._converged(tiles)
+            start = shared(descend, tiles, Fuzzy(self.m_), start, FCM.max_iter, converged).centres
+        self.eta_ = float(self.kappa) * shared(spreads, tiles, start, self.m_)
+        return Possibilistic(self.m_, self.eta_.tobytes()), start
+
+    def _shares(self, tiles: Tiles) -> Array:
+        # Centres that coincide keep different memberships, since each has its own eta.
+        return tiles.partition(Fuzzy(2.0), self._model[2])[0]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KLTPCM(Transfer, PCM):
+    """`PCM` with the three stages of `Transfer`."""

@@ -1,0 +1,1 @@
+"""What the c-means methods run on: tiled samples, the alternating loop, and its starts."""

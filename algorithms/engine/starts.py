@@ -1,0 +1,74 @@
+"""The centres that a c-means model starts from."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fuzzsweep.algorithms.engine.loop import Centres
+from fuzzsweep.algorithms.engine.tiles import Tiles
+from fuzzsweep.algorithms.estimator import as_samples
+from fuzzsweep.algorithms.parameters import named_start
+from fuzzsweep.algorithms.sharing import shared
+
+STARTS = ("k-means++", "random", "points", "histogram")
+Init = Annotated[str | ArrayLike, named_start(*STARTS)]
+
+
+def first_centres(tiles: Tiles, n_clusters: int, init: Init, m: float, seed: int) -> Centres:
+    """The start that `init` asks for, relative to the tiles' origin.
+
+    That is "k-means++", "random" (memberships, under the fuzzifier `m`), "points" (random
+    samples), "histogram" or an array of centres.
+    """
+    if not isinstance(init, str):
+        centres, wanted = as_samples(init, "init"), (n_clusters, tiles.n_features)
+        if centres.shape != wanted:
+            raise ValueError(f"init must have the shape {wanted}, not {centres.shape}.")
+        return np.asarray(centres - tiles.origin)
+    if init == "random":
+        return shared(_from_random_memberships, tiles, n_clusters, m, seed)
+    if init == "points":
+        return _from_random_samples(tiles, n_clusters, seed)
+    if init == "histogram":
+        return shared(_from_histograms, tiles, n_clusters)
+    return shared(Tiles.kmeans_plus_plus, tiles, n_clusters, seed)
+
+
+def _from_random_memberships(tiles: Tiles, n_clusters: int, m: float, seed: int) -> Centres:
+    memberships = 1 - np.random.default_rng(seed).random((n_clusters, tiles.n_samples))
+    memberships /= memberships.sum(axis=0)
+    weights = (memberships / memberships.max(axis=1, keepdims=True)) ** m
+    return np.asarray(weights @ tiles.rows() / weights.sum(axis=1, keepdims=True))
+
+
+def _from_random_samples(tiles: Tiles, n_clusters: int, seed: int) -> Centres:
+    chosen = np.random.default_rng(seed).choice(tiles.n_samples, n_clusters, replace=False)
+    tile, lane = np.divmod(chosen, tiles.values.shape[2])
+    return _without_repeats(tiles, tiles.values[tile, :, lane].astype(np.float64))
+
+
+def _from_histograms(tiles: Tiles, n_clusters: int) -> Centres:
+    """Algorithm 1 of Zhao et al. 2024: the means of K equally full parts of each histogram."""
+    cuts = np.arange(1, n_clusters) * tiles.n_samples // n_clusters
+    centres = np.empty((n_clusters, tiles.n_features))
+    for d in range(tiles.n_features):
+        channel = tiles.values[:, d].flatten()[: tiles.n_samples]
+        channel.sort()
+        for k, part in enumerate(np.split(channel, cuts)):
+            # Clipped, so that parts of one value have exactly one mean.
+            centres[k, d] = np.clip(part.mean(dtype=np.float64), part[0], part[-1])
+    return _without_repeats(tiles, centres)
+
+
+def _without_repeats(tiles: Tiles, centres: Centres) -> Centres:
+    """Replace each repeated centre by the sample farthest from all the others."""
+    for k in range(1, len(centres)):
+        if (centres[:k] == centres[k]).all(axis=1).any():
+            nearest = np.where(tiles.mass > 0, np.inf, -tiles.mass - 1)
+            for centre in centres.astype(nearest.dtype):
+                squares = sum((tiles.values[:, d] - at) ** 2 for d, at in enumerate(centre))
+                np.minimum(nearest, squares, out=nearest)
+            tile, lane = np.unravel_index(nearest.argmax(), nearest.shape)
+            centres[k] = tiles.values[tile, :, lane]
+    return centres

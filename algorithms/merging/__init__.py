@@ -1,0 +1,1 @@
+"""Fuzzy region merging, our own method."""

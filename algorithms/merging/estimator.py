@@ -1,0 +1,171 @@
+"""Fuzzy region merging: our own method for noisy images. docs/region-merging.md explains it."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from fuzzsweep.algorithms.cmeans.fcm import FCM
+from fuzzsweep.algorithms.estimator import Clusterer, as_samples, check_clusters, draw_seed
+from fuzzsweep.algorithms.imaging.images import Shape, checked_shape, value_range
+from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.merging.agglomeration import Objective, superpixels
+from fuzzsweep.algorithms.merging.cells import Cells, describe, link_strengths
+from fuzzsweep.algorithms.merging.patches import Prototypes, consult
+from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.parameters import Allowed, Count, Flag, NonNegative, RandomState, whole
+from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.source import Source, Sources, each_source
+
+_MOST = 256  # clusters; more would have too few cells each
+_SOFTNESS = 2.0  # the nats of belief over which a membership falls by a factor of e
+_SURPLUS = Allowed(f"a whole number from 0 to {_MOST}", lambda v: whole(0).test(v) and v <= _MOST)
+
+
+def _unit_image(image: ArrayLike, name: str) -> Array:
+    """An image (H, W) or (H, W, bands), checked, as float32 (H, W, bands) on a 0-1 scale."""
+    image = np.asarray(image)
+    if image.ndim not in (2, 3) or not image.size:
+        raise ValueError(f"The {name} must be (H, W) or (H, W, bands), not {image.shape}.")
+    pixels = image.reshape(image.shape[0] * image.shape[1], -1)
+    pixels = as_samples(pixels.astype(np.float32) if pixels.dtype.kind in "biu" else pixels, name)
+    black, white = value_range(pixels)
+    if (black, white) != (0, 1):
+        pixels = (pixels - black) / (white - black)
+    return pixels.astype(np.float32, copy=False).reshape(*image.shape[:2], -1)
+
+
+def _prototypes(image: Array, n_clusters: int, seed: int) -> Array:
+    """A source is taken for a sheet of samples: its textures are compact and of like size."""
+    check_clusters(n_clusters, image.shape[0] * image.shape[1], "the source")
+    model = FuzzyRegionMerging(n_clusters, smoothness=9, balance=4, cartoon=False, n_init=2)
+    cells = model._cells(image)
+    labels = model._memberships(cells, None, seed).argmax(axis=1)
+    return Prototypes.of(cells.image, labels.reshape(image.shape[:2]), seed).to_array()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FuzzyRegionMerging(Clusterer):
+    """Segments a noisy image by colour and texture, with the help of any number of sources.
+
+    The image becomes a grid of cells. FCM groups them into small regions, which trade cells and
+    merge until `n_clusters` are left; see `Objective`.
+
+    Parameters
+    ----------
+    smoothness : what a border costs, in nats for each link between cells that it cuts.
+    balance : how much regions of like size are preferred.
+    transfer : the weight of the sources' evidence beside the image's own.
+    surplus : how many regions a start has beyond `n_clusters`; 0 leaves nothing to merge.
+    n_init : the number of starts, of which the least objective wins.
+    texture : whether cells have Gabor energies as well as colours.
+    cartoon : whether steps between regions are taken out before texture is measured.
+    edges : whether a border costs less along an edge.
+    impulses : whether isolated black and white values are removed first.
+
+    Attributes
+    ----------
+    membership_ : (N, K), float32.
+    labels_ : (N,), the cluster of largest membership.
+    source_weights_ : (sources,), how far each is trusted; they sum to 1 unless `transfer` is 0.
+    collapsed_ : whether a cluster ended without pixels.
+    """
+
+    smoothness: NonNegative = 5.0
+    balance: NonNegative = 0.5
+    transfer: NonNegative = 0.6
+    surplus: Annotated[int, _SURPLUS] = 32
+    n_init: Count = 3
+    texture: Flag = True
+    cartoon: Flag = True
+    edges: Flag = True
+    impulses: Flag = True
+    random_state: RandomState = None
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(case="image")
+
+    def _cells(self, image: Array) -> Cells:
+        if self.n_clusters > _MOST:
+            raise ValueError(
+                f"Region merging finds at most {_MOST} clusters, not {self.n_clusters}."
+            )
+        return shared(describe, image, self.texture, self.impulses, self.cartoon)
+
+    def _memberships(self, cells: Cells, borrowed: Array | None, seed: int) -> Array:
+        """Of the pixels, (N, K), from the best of the starts."""
+        if borrowed is None:
+            borrowed = np.zeros((len(cells.features), 1), np.float32)
+        strengths = link_strengths(cells.colours, self.edges)
+        objective = Objective(cells.features, strengths, borrowed, self.smoothness, self.balance)
+        count = self.n_clusters + self.surplus
+        seeds = np.random.default_rng(seed).integers(2**31, size=self.n_init).tolist()
+        ends = (objective.minimise(superpixels(cells, count, s), self.n_clusters) for s in seeds)
+        beliefs = min(ends, key=lambda end: (-end.shape[1], objective(end.argmin(axis=1))))
+        memberships = np.zeros((len(beliefs), self.n_clusters), np.float32)
+        memberships[:, : beliefs.shape[1]] = softmax(-beliefs / _SOFTNESS, axis=1)
+        return cells.to_pixels(memberships)
+
+    def prototypes(self, image: ArrayLike) -> Array:
+        """A source image of `n_clusters` textures as an array to save and pass as `source`.
+
+        A row is a typical patch: its texture's number, its share of that texture, the variance
+        about it, and its 25 × bands values.
+        """
+        self.check_parameters()
+        seed = draw_seed(self.random_state)
+        return _prototypes(_unit_image(image, "source"), self.n_clusters, seed)
+
+    def _lent(self, source: Source | ArrayLike, bands: int, seed: int) -> Array:
+        if not isinstance(source, Source):
+            return np.asarray(source)
+        if source.image is None:
+            raise ValueError("Region merging needs the source's image: Source(X, image=image).")
+        image = shared(_unit_image, np.asarray(source.image), "source")
+        if image.shape[2] != bands:
+            raise ValueError(f"The source has {image.shape[2]} band(s), but the image has {bands}.")
+        return shared(_prototypes, image, source.clusters(self.n_clusters), seed)
+
+    def fit(
+        self,
+        X: ArrayLike | None = None,
+        y: object = None,
+        image: ArrayLike | None = None,
+        image_shape: Shape | None = None,
+        source: Sources = None,
+    ) -> Self:
+        """Segment `image`, or else the pixels X (H × W, bands) of `image_shape`; `y` is ignored.
+
+        `source` is a `Source` with an image, an array from `prototypes`, or a list of those.
+        Samples that are no image have no neighbours: they get plain FCM, and a warning.
+        """
+        sources, seed = each_source(source), draw_seed(self.random_state)
+        borrowed, weights = None, np.zeros(len(sources))
+        if image is None:
+            if X is None:
+                raise ValueError("Give an image, or its pixels X and image_shape.")
+            X = self._samples(X)
+            if image_shape is None:
+                message = "No image_shape was given, so no sample has neighbours."
+                warnings.warn(message, stacklevel=2)
+                plain = FCM(self.n_clusters, random_state=seed).fit(X)
+                return self._keep(plain.membership_, weights)
+            image = X.reshape(*checked_shape(image_shape, len(X)), -1)
+        image = shared(_unit_image, np.asarray(image), "image")
+        bands = self._samples(image.reshape(-1, image.shape[2])).shape[1]
+        cells = self._cells(image)
+        if sources and self.transfer:
+            lent = [self._lent(each, bands, seed) for each in sources]
+            costs, weights = shared(consult, cells.image, cells.side, *lent)
+            borrowed = np.float32(self.transfer) * costs
+        return self._keep(self._memberships(cells, borrowed, seed), weights)
+
+    def _keep(self, memberships: Array, source_weights: Array) -> Self:
+        self.membership_, self.source_weights_ = memberships, source_weights
+        self.labels_ = memberships.argmax(axis=1)
+        self.collapsed_ = np.count_nonzero(np.bincount(self.labels_)) < self.n_clusters
+        return self

@@ -1,0 +1,1 @@
+"""Rough and multi-view methods."""

@@ -1,0 +1,1 @@
+"""Metrics against a truth, and indices that need none."""

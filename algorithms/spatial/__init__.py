@@ -1,0 +1,1 @@
+"""C-means methods that look at a pixel's neighbours."""
