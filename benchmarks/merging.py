@@ -51,10 +51,9 @@ def large():
 
 def selected(sweep):
     """With `kind`, the dataset's name up to its group, and `picture`, which pairs the rows."""
-    rows = fuzzsweep.run(sweep, workers=0, report=False).selected.query("status == 'ok'")
+    rows = fuzzsweep.run(sweep, report=False).selected.query("status == 'ok'")
     parts = rows.dataset.astype(str).str.partition("-")
-    picture = parts[2] + rows.case.astype(str) + rows.noise.astype(str) + rows.level.astype(str)
-    return rows.assign(kind=parts[0], picture=picture)
+    return rows.assign(kind=parts[0], picture=parts[2] + rows.case)
 
 
 def beyond():

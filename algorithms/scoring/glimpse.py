@@ -24,7 +24,7 @@ class Glimpser:
 
     def __init__(self, data: NDArray[Any], is_image: bool) -> None:
         """`data` is an image (H, W) or (H, W, bands), or a table (N, D)."""
-        from fuzzsweep.algorithms import structure  # slow to import, and opening a run needs none
+        from fuzzsweep.algorithms.scoring import structure  # slow, and opening a run needs none
 
         found = structure.of_image(data) if is_image else structure.of_table(data)
         self._points, self._weights = found.points, found.weights.tolist()
