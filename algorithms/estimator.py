@@ -71,9 +71,11 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _samples(self, X: ArrayLike, *, fitting: bool = True) -> NDArray[Any]:
         """Check X and, when fitting, the parameters."""
         samples = as_samples(X)
-        validate_data(
-            self, X if hasattr(X, "columns") else samples, reset=fitting, skip_check_array=True
-        )
+        if fitting and samples is X and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = samples.shape[1]  # all that `validate_data` would do, slowly
+        else:
+            named = X if hasattr(X, "columns") else samples
+            validate_data(self, named, reset=fitting, skip_check_array=True)
         if fitting:
             self.check_parameters()
             check_clusters(self.n_clusters, len(samples))

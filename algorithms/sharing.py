@@ -70,16 +70,22 @@ class Intermediates:
         return result, entry.seconds + sum(used.seconds for used in entry.used)
 
     def get(self, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        # With their types, because named tuples of equal numbers are equal.
-        key = (function, *((type(a), id(a) if type(a) is np.ndarray else a) for a in arguments))
-        entry = self._entries.get(key)
+        parts: list[Any] = [function]
+        for each in arguments:
+            if not isinstance(each, np.ndarray):
+                parts += type(each), each  # named tuples of equal numbers are equal
+            elif each.flags.writeable:
+                return function(*arguments)
+            else:
+                parts += np.ndarray, id(each)
+        entry = self._entries.get(key := tuple(parts))
         if entry is None:
             entry = _Entry(arguments)
             with self._measuring(entry):
                 entry.value = _frozen(function(*arguments))
             self._entries[key] = entry
             self._bytes += self._sizeof(entry.value) + 1000
-        self._open.used |= {entry, *entry.used}
+        self._open.used.update(entry.used, (entry,))
         return cast(Result, entry.value)
 
 
@@ -102,6 +108,4 @@ def shared(function: Callable[[*Arguments], Result], *arguments: *Arguments) -> 
     arguments must be hashable.
     """
     active = _ACTIVE.get()
-    if active is None or any(isinstance(a, np.ndarray) and a.flags.writeable for a in arguments):
-        return function(*arguments)
-    return active.get(function, arguments)
+    return active.get(function, arguments) if active else function(*arguments)

@@ -192,12 +192,12 @@ class Transfer(CMeans):
         crisp = self.form == "crisp"
         references = prototypes[degrees.argmax(axis=1)] if crisp else degrees @ prototypes
 
-        descent = alternate(
-            lambda v: tiles.weighted_sums(weighting, v) + reference_pull(v, references, self.lam),
-            raw.centres,
-            self.max_iter,
-            converged,
-        )
+        def step(centres: Centres) -> WeightedSums:
+            # Only the first is shared: it starts from stage II's centres, whatever `lam` and form.
+            sums = shared(Tiles.weighted_sums, tiles, weighting, centres)
+            return sums + reference_pull(centres, references, self.lam)
+
+        descent = alternate(step, raw.centres, self.max_iter, converged)
         self.source_centers_, self.raw_centers_, self.references_ = (
             (centres + tiles.origin).astype(X.dtype)
             for centres in (prototypes, raw.centres, references)

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import NoReturn
@@ -34,6 +36,10 @@ def _stop(status: int, message: str) -> NoReturn:
 
 
 def main() -> None:
+    # Importing the libraries makes a million objects that all live to the end. Sifting them for
+    # garbage, on the way and at exit, would be a quarter of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="fuzzsweep")

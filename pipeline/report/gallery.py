@@ -46,7 +46,7 @@ class Strip(NamedTuple):
 def matched(labels: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.intp]:
     """Each cluster under the number of the class that it is matched to, or else a new one."""
     clusters = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
-    classes = encode(np.where(truth < _MOST_MATCHED, truth, -1))
+    classes = encode(np.where(truth < _MOST_MATCHED, truth, np.intp(-1)))
     overlaps = contingency(encode(clusters), classes)[:, classes.names >= 0]
     found, of_class = linear_sum_assignment(overlaps, maximize=True)
     numbers = np.full(len(overlaps), -1)
