@@ -25,6 +25,7 @@ from fuzzsweep.algorithms.kernels.lanes import (
 from fuzzsweep.algorithms.kernels.weightings import Weighting, rescale, weigh
 
 BLOCK = 32  # sums run this far in the samples' precision, and from there on in float64
+_STRIP = 32  # so many features of a tile stay in the first-level cache while all centres pass
 
 
 @inline
@@ -33,12 +34,41 @@ def tiles_of(block: int, values: Array) -> range:
 
 
 @inline
-def squared_distance(values: Array, tile: int, centres: Array, k: int) -> Lanes:
-    distance = fill(values, 0)
-    for d in range(values.shape[1]):
+def _plus_squares(
+    sum_: Lanes, features: range, values: Array, tile: int, centres: Array, k: int
+) -> Lanes:
+    for d in features:
         difference = load(values, (tile, d)) - centres[k, d]
-        distance += difference * difference
-    return distance
+        sum_ += difference * difference
+    return sum_
+
+
+@inline
+def squared_distance(values: Array, tile: int, centres: Array, k: int) -> Lanes:
+    return _plus_squares(fill(values, 0), range(values.shape[1]), values, tile, centres, k)
+
+
+@inline
+def _costs_into(costs: Array, values: Array, tile: int, centres: Array) -> None:
+    features = values.shape[1]
+    for start in range(0, features, _STRIP):
+        strip = range(start, min(start + _STRIP, features))
+        for k in range(len(centres)):
+            so_far = load(costs, k) if start else fill(values, 0)
+            store(costs, k, _plus_squares(so_far, strip, values, tile, centres, k))
+
+
+@inline
+def _add_strips(running: Array, weights: Array, mass: Array, values: Array, tile: int) -> None:
+    """`add_weighted` for every cluster."""
+    features = values.shape[1]
+    for start in range(0, features, _STRIP):
+        for k in range(len(weights)):
+            weight = load(weights, k) * load(mass, tile)
+            for d in range(start, min(start + _STRIP, features)):
+                accumulate(running, (k, d), weight, load(values, (tile, d)))
+            if start == 0:
+                accumulate(running, (k, features), weight, fill(values, 1))
 
 
 @inline
@@ -86,12 +116,10 @@ def weighted_sums(
     for block in range(first, last):
         objective[block] = 0
         for tile in tiles_of(block, values):
-            for k in range(clusters):
-                store(costs, k, squared_distance(values, tile, centres, k))
+            _costs_into(costs, values, tile, centres)
             rescale(weighting, costs)
             objective[block] += total(weigh(weighting, costs, False) * load(mass, tile))
-            for k in range(clusters):
-                add_weighted(running, k, load(costs, k) * load(mass, tile), values, tile)
+            _add_strips(running, costs, mass, values, tile)
         drain_into(sums, block, running)
 
 
@@ -108,8 +136,7 @@ def partition(
     """Fill `memberships` (K, tiles, lanes) and `labels` (tiles, lanes)."""
     costs = aligned_zeros((len(centres), values.shape[2]), values)
     for tile in range(first * BLOCK, min(last * BLOCK, len(values))):
-        for k in range(len(centres)):
-            store(costs, k, squared_distance(values, tile, centres, k))
+        _costs_into(costs, values, tile, centres)
         rescale(weighting, costs)
         store(labels, tile, cheapest(costs))
         weigh(weighting, costs, True)
