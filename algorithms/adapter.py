@@ -31,6 +31,8 @@ class Arguments:
 
     def __init__(self, function: Callable[..., Any], skip: int = 0) -> None:
         every = list(inspect.signature(function).parameters.values())[skip:]
+        if any(each.kind is each.POSITIONAL_ONLY and each.default is REQUIRED for each in every):
+            raise ValueError("Arguments are passed by name: remove the / from the signature.")
         self.open = any(each.kind is each.VAR_KEYWORD for each in every)
         self.defaults = {
             each.name: each.default
@@ -101,6 +103,8 @@ class Method:
         """Refuse unknown or impossible parameters, and say what the method then needs."""
         own, overrides = self._split(params)
         self.arguments.check_names(own, self.arguments.inputs)
+        if self.is_estimator:
+            self._fit.check_names({}, self._fit.inputs)
         if self.is_ours:
             check_parameters(self.target, params)
         holder = self.target

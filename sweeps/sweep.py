@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
@@ -137,12 +137,10 @@ class Sweep(Settings):
     published: Location | None = None
     reference: str | None = None
 
-    @field_validator("name")
-    @classmethod
-    def _fits_a_folder(cls, name: str) -> str:
-        if not name.strip(". ") or re.search(r"[/\\\x00-\x1f]", name):
-            raise ValueError(f"{name!r} cannot name the run's folder: leave out slashes.")
-        return name
+    @property
+    def usual_folder(self) -> Path:
+        """runs/NAME, with what a path cannot hold on every system replaced."""
+        return Path("runs", re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^$', "_", self.name))
 
     @model_validator(mode="after")
     def _ablations_have_a_reference(self) -> Self:

@@ -37,7 +37,7 @@ class Plan:
     def __init__(self, sweep: SweepLike, out: Path | None) -> None:
         """Raises one `ValueError` for bad input. `out` is only read; it defaults to runs/NAME."""
         self.sweep, document = open_sweep(sweep)
-        self.out = out or Path("runs", self.sweep.name)
+        self.out = out or self.sweep.usual_folder
         check_usable(self.out)
         self.previous = Manifest.read(self.out) if (self.out / MANIFEST).exists() else None
         self.candidates: dict[str, Candidate] = {}  # by digest

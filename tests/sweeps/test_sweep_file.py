@@ -47,7 +47,6 @@ def plan(tmp_path, text):
         ("trials: 2", "index: nmi", 1, "Unknown label-free index"),
         ("trials: 2", "index: stability", 1, "set trials to 2 or more"),
         ("trials: 2", "extends: kl-tfmc", 1, "Did you mean 'kl-tfcm'"),
-        ("trials: 2", "name: ../up", 1, "leave out slashes"),
         ("nmi, ri", "nmi, rii", 2, "Did you mean 'ri'"),
         ("kind: mosaic", "kind: mosiac", 5, "Did you mean 'mosaic'"),
         ("- grass", "- gras", 8, "Did you mean 'grass'"),
@@ -111,6 +110,23 @@ def test_data_that_cannot_be_clustered_is_refused_before_any_work(tmp_path, tabl
     write(tmp_path / "t.csv", table)
     with pytest.raises(ValueError, match=rf"\): .*{message}"):
         plan(tmp_path, f"datasets: [{{kind: table, path: t.csv, {keys}}}]\nalgorithms: [fcm]")
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"), [("../up", "_._up"), ("..", "__"), ("a: é & b", "a_ é & b")]
+)
+def test_any_name_gives_a_folder_within_runs(tmp_path, name, folder):
+    assert plan(tmp_path, f"name: '{name}'\n{SWEEP}").sweep.usual_folder.parts == ("runs", folder)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [("def f(X, /): ...", "by name"), ("class f:\n def fit(self, X, y): ...", "'y' needs a value")],
+)
+def test_a_method_that_cannot_be_called_is_refused_before_any_work(tmp_path, code, message):
+    write(tmp_path / "mine.py", code)
+    with pytest.raises(ValueError, match=message):
+        plan(tmp_path, SWEEP.replace("- fcm", "- mine.py:f"))
 
 
 def test_an_error_in_a_users_file_is_given_with_its_line(tmp_path):
