@@ -1,6 +1,6 @@
 """`FCM.fit` beside four other libraries, per iteration, in CPU time on one thread.
 
-    python benchmarks/fcm.py [headline] [shapes] [small] [threads]
+    python benchmarks/fcm.py [headline] [shapes] [small] [threads] [peak]
 
 The peers need Python 3.12 (`python3.12`, or $PEER_PYTHON) and disagree about NumPy, so they are
 installed into environments of their own under .venv-peers, or $PEER_FOLDER.
@@ -15,6 +15,7 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_iris
@@ -22,6 +23,7 @@ from threadpoolctl import threadpool_limits
 from timing import best_times, run_sections
 
 from fuzzsweep.algorithms import FCM
+from fuzzsweep.algorithms.kernels.lanes import TILE_BYTES, load, store
 
 HERE = Path(__file__).parent
 RECENT = ("scikit-fuzzy", "ubukit", "tribble-clustering", "numba>=0.60", "scipy", "packaging")
@@ -81,7 +83,7 @@ def row(n, d, k, m, dtype, form=None, seconds=0.3):
     weights = np.ones((k, n), dtype)
     (products,) = best_times(lambda: (start @ X.T, weights @ X), repeats=3)
     fastest = min(theirs, key=theirs.get)
-    gigaflops = n * d * k * 5 / ours / 1e9  # a subtraction and two multiply-adds
+    gigaflops = n * d * k * 4 / ours / 1e9  # the two multiply-adds for each feature and centre
     print(
         f"| {n:,} × {d}, {k}, {m:.3g} | {(form or dtype).__name__} | {ours * 1e3:.3f} "
         f"| {fastest} | {theirs[fastest] * 1e3:.2f} | {theirs[fastest] / ours:.1f}× "
@@ -141,8 +143,24 @@ def threads():
     print(f"{one:.3f} s, {two:.3f} s: {one / two:.2f}×; equal: {np.array_equal(*centres.values())}")
 
 
+@numba.njit
+def multiply_adds(tile, count):
+    lanes, factor = load(tile, 0), load(tile, 1)
+    for _ in range(count):
+        lanes = lanes * factor + factor
+    store(tile, 0, lanes)
+
+
+def peak():
+    """What one core can do: multiply-adds in registers, and nothing else"""
+    for dtype in (np.float32, np.float64):
+        tile = np.full((2, TILE_BYTES // np.dtype(dtype).itemsize), 0.5, dtype)
+        (seconds,) = best_times(partial(multiply_adds, tile, 10**7))
+        print(f"{dtype.__name__}: {2 * tile.shape[1] * 10**7 / seconds / 1e9:.0f} GFLOP/s")
+
+
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        run_sections(headline, shapes, small, threads)
+        run_sections(headline, shapes, small, threads, peak)

@@ -63,9 +63,9 @@ def second():
         both = {"published": results.published(metric), "ours": results.table(metric, "best-five")}
         for algorithm in ("fcm", "mkt-rfcca"):
             for whose, table in both.items():
-                columns[f"{algorithm} {metric}, {whose}"] = table.loc[
-                    "tables", algorithm
-                ].droplevel([1, 2])
+                columns[f"{algorithm} {metric}, {whose}"] = (
+                    table[algorithm].iloc[:10].droplevel([0, 2, 3])
+                )
     show(columns, 4)
     ours, published = results.table("ca", "best-five"), results.published("ca")
     both = {"published": published, "ours": ours, "plain mean": results.table("ca")}
