@@ -18,7 +18,7 @@ _MODULES = {
     "Results": "pipeline.report.results",
     "load": "pipeline.report.results",
     "run": "pipeline.run",
-    "score": "algorithms.metrics",
+    "score": "algorithms.scoring.metrics",
     "segment": "pipeline.segment",
     "topsis": "pipeline.results.ranking",
 }
