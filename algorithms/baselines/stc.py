@@ -40,6 +40,11 @@ def _profiles(counts: Array) -> Array:
     return np.asarray(counts / np.where(totals > 0, totals, 1))
 
 
+def _rough_profiles(counts: Array) -> Array:
+    """In float32, which is enough for a start and halves its memory traffic."""
+    return _profiles(counts).astype(np.float32)
+
+
 def _log_profiles(counts: Array) -> Array:
     return np.asarray(np.log(np.maximum(_profiles(counts), 1e-300)))
 
@@ -59,7 +64,7 @@ class _Rows:
     def __init__(self, joint: Array, n_clusters: int, weight: float, seed: int) -> None:
         self.joint, self.weight = joint, weight
         self.tiles, self.information = shared(Tiles.uncentred, joint), shared(_information, joint)
-        self._assign(kmeans_labels(shared(_profiles, joint), n_clusters, seed), n_clusters)
+        self._assign(kmeans_labels(shared(_rough_profiles, joint), n_clusters, seed), n_clusters)
 
     def _assign(self, labels: Array, n_clusters: int) -> None:
         self._lanes = self.tiles.tiled(labels, padding=-1)

@@ -234,14 +234,13 @@ def rough_pass(
 
                 for k in range(clusters if summing else 0):
                     row, cost = 2 * view * clusters + k, load(costs, (view, k))
-                    fuzzy_weight = _with_others(u_m, view, k, rules.transfer)
                     weight = _is_one_of(k, a, b, in_boundary)
                     if rules.boundary == FUZZY:
-                        weight *= fuzzy_weight
+                        weight *= _with_others(u_m, view, k, rules.transfer)
                     _add_to_region(sums, row + clusters, weight, cost, values, tile)
                     weight = where(a == k, in_lower, 0)
                     if rules.lower == FUZZY:
-                        weight *= fuzzy_weight
+                        weight *= _with_others(u_m, view, k, rules.transfer)
                     elif rules.lower == TYPICAL:
                         weight *= power(load(t, (0, k)), rules.m)
                         # t**m F + eta (1 - t)**m is t**m F / t.
