@@ -8,12 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = "fcm sweep parts rough rivals index_costs readers commands report scale"
+JOBS = "fcm,sweep,parts,rough,rivals,merging speed large,index_costs,readers,commands,report,scale"
 
 if __name__ == "__main__":
     failed = []
-    for name in SCRIPTS.split():
+    for name, *sections in map(str.split, JOBS.split(",")):
         print(f"\n# {name}.py", flush=True)
-        if subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")]).returncode:
+        if subprocess.run(
+            [sys.executable, Path(__file__).with_name(f"{name}.py"), *sections]
+        ).returncode:
             failed.append(name)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
