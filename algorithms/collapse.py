@@ -14,6 +14,9 @@ from fuzzsweep.algorithms.engine.loop import Centres
 class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]
     """Two centres describe the same cluster, or a cluster is empty."""
 
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Collapsed: {cause}")  # a sweep filters by this, without importing us
+
 
 def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float) -> bool:
     """Warn and return True if two centres have collapsed onto each other.
@@ -28,10 +31,10 @@ def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float
         first, second = memberships[:, i], memberships[:, j]
         if np.abs(first - second).sum() <= 0.05 * (first + second).sum():
             message = (
-                f"Centres {i} and {j} have collapsed onto each other. "
+                f"centres {i} and {j} have run together. "
                 "Fewer clusters or a less fuzzy model may part them."
             )
-            warnings.warn(message, CollapseWarning, stacklevel=4)
+            warnings.warn(CollapseWarning(message), stacklevel=4)
             return True
     return False
 
@@ -40,5 +43,5 @@ def report_empty(labels: NDArray[Any], n_clusters: int) -> bool:
     """Warn and return True if a hard partition has left a cluster empty."""
     sizes = np.bincount(labels, minlength=n_clusters)
     if not sizes.all():
-        warnings.warn(f"Cluster {sizes.argmin()} has ended empty.", CollapseWarning, stacklevel=3)
+        warnings.warn(CollapseWarning(f"cluster {sizes.argmin()} has ended empty."), stacklevel=3)
     return not sizes.all()

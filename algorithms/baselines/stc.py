@@ -148,6 +148,6 @@ class STC(Clusterer):
         self.objective_history_, self.n_iter_ = np.array(objectives), len(objectives)
         self.collapsed_ = self.n_clusters > 1 and domains[0].information < 1e-12
         if self.collapsed_:
-            message = "All rows are in proportion, as grey pixels are: STC cannot tell them apart."
-            warnings.warn(message, CollapseWarning, stacklevel=2)
+            message = "all rows are in proportion, as grey pixels are: STC cannot tell them apart."
+            warnings.warn(CollapseWarning(message), stacklevel=2)
         return self

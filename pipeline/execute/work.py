@@ -104,7 +104,7 @@ class Worker:
         results: list[Observed | str] = []
         walls, labels, spent = [], [], 0.0
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"Centres \d+ and \d+ have collapsed")  # rows say so
+            warnings.filterwarnings("ignore", "Collapsed: ")  # rows say so
             for position, fit in enumerate(batch.fits[: doomed[0]] if doomed else batch.fits):
                 result, wall = self._fit(self._bench[1], batch, position)
                 if not isinstance(result, str):

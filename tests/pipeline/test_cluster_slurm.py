@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import sys
+import time
 
 import pytest
 from servers import (
@@ -120,6 +121,7 @@ def test_inside_sbatch_a_run_takes_its_allocation_and_resumes_when_requeued(slur
     wait_until(lambda: slurm.jobs("pending"))
     finished = experiment.journalled()
     experiment.release()
+    time.sleep(2)  # a start in the second of the stop would get that start's revoked credential
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     wait_until(lambda: not slurm.jobs())
     text = log.read_text()

@@ -169,6 +169,7 @@ def test_what_cannot_apply_is_skipped_and_what_is_not_random_runs_once(tmp_path)
         assert len(results.rank()) == 3
 
 
+@pytest.mark.filterwarnings("error:Collapsed")
 def test_collapsed_fits_are_marked(tmp_path):
     sweep = {
         "datasets": [MOSAICS | {"features": {"gabor": {"smoothing": 3}}}],
