@@ -97,7 +97,7 @@ def test_one_image_goes_into_a_new_folder_and_its_warning_names_it(folder):
     Image.new("RGB", (8, 8)).save(folder / "flat.png")
     result = command("segment", "flat.png", "-k", 2, "-a", "fcm", "-o", "new", cwd=folder)
     assert (folder / "new/flat.png").is_file()
-    assert result.stderr.startswith("fuzzsweep: flat.png: Centres 0 and 1 have collapsed")
+    assert result.stderr.startswith("fuzzsweep: flat.png: Collapsed: centres 0 and 1")
     assert result.stderr.count("\n") == 1
 
 
