@@ -56,6 +56,11 @@ def _roles(frame: pd.DataFrame, by: str) -> tuple[list[str], list[str], list[str
     value = [name for name in _called(others, _VALUES) if name not in texts][:1]
     if value and (frame[by].duplicated().any() or _called(texts, _KEYS)):
         spare = _called(others, _BESIDE_A_VALUE)
+        # Later numbers, such as a time, are other measurements unless the rows need them to differ.
+        named = [*texts, *spare, *_called(others, _KEYS)]
+        later = [name for name in others[others.index(value[0]) + 1 :] if name not in named]
+        if not frame.drop(columns=value + spare + later).duplicated().any():
+            spare += later
         return [name for name in others if name not in value + spare], value, spare
     if frame[by].duplicated().any():
         keys = [name for name in others if name in texts or name.lower() in _KEYS]
@@ -116,7 +121,7 @@ def criteria_in(frame: pd.DataFrame, by: str | None = None, *, transpose: bool =
     frame = frame.drop(columns=[""] if by and "" in frame.columns else [])  # a saved index
     frame[by] = frame[by].map(_text)
     for row in frame.index[frame[by] == ""][:1]:
-        raise ValueError(f"Row {row} names no alternative under {by!r}.")
+        raise ValueError(f"Row {row} names no alternative under {by!r} (NA and null are gaps).")
     remarks = []
     if len(frame) > 2 and (last := frame[by].iloc[-1]).lower().rstrip(":") in _TOTALS:
         frame, remarks = frame[frame[by] != last], [f"The row {last!r} is left out."]

@@ -96,6 +96,16 @@ def test_any_layout_of_a_table_ranks_alike(name, tmp_path):
     assert_ranks_as(rank(tmp_path / name, "--metric", "nmi,noise"), topsis(WIDE.iloc[:, :2]))
 
 
+def test_numbers_after_the_value_name_a_criterion_only_if_the_rows_need_them(tmp_path):
+    long, file = WIDE.melt(ignore_index=False), tmp_path / "t.csv"
+    long.assign(time=[1, 2, 3, 4, 5, 6, 7, 7, 7]).to_csv(file)
+    assert_ranks_as(found := rank(file), topsis(WIDE))
+    assert found["remarks"] == ["Columns left out: time."]
+    long.assign(variable="all", sigma=np.repeat([1, 2, 3], 3)).to_csv(file)
+    assert_ranks_as(found := rank(file), topsis(WIDE))
+    assert found["remarks"] == []
+
+
 def test_alternatives_may_be_columns(tmp_path):
     WIDE.T.to_csv(tmp_path / "t.csv")
     assert_ranks_as(rank(tmp_path / "t.csv", "--transpose"), topsis(WIDE))
@@ -124,6 +134,7 @@ def test_gaps_give_a_ranking_on_common_criteria_and_one_of_the_complete(tmp_path
         ("name,x\na,1\nb,inf", "", "not a finite number"),
         ("name,x\na,1\na,2", "", "Row 3 repeats 'a'"),
         ("name,x,y\na,1,1\n,2,2", "", "Row 3 names no alternative"),
+        ("name,x,y\na,1,1\nNA,2,2", "", "NA and null are gaps"),
         ("x,y\n0.5,1\n0.7,2", "", "should name the alternatives"),
         ("name,case,x\na,p,1\nb,P,2\na,q,1\nb,q,3", "", "Row 2 has 'p' and row 3 has 'P'"),
         ("name,x\na,b\nc,d", "", "No column beside 'name' holds numbers"),
