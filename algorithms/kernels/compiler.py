@@ -15,13 +15,16 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from filelock import FileLock
-from llvmlite import binding
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-CPU_FEATURES: str = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+# As numba chooses them; none at all, for a generic CPU, is a choice too.
+CPU_FEATURES: str = (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
 INLINE = {"forceinline": True, "error_model": "numpy"}
 
 
