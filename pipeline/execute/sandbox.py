@@ -38,7 +38,10 @@ _IDLE = 60.0  # the child leaves after this long without work
 _STARTS = 10  # that may end in death before a worker is refused
 _MET = pickle.dumps(None)  # the answer to terms that are met
 _SLOT = struct.Struct("qq")  # the running fit's position, and how many announcements came before
-_START = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {0}; {0}.serve()"
+_START = (
+    "import os, pickle, sys; pipe = os.fdopen(os.dup(0), 'rb'); sys.path[:] = pickle.load(pipe); "
+    "import {0}; {0}.serve(pipe)"
+)
 _ONE_THREAD = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "OPENCV_FOR")]
 # Dask makes glibc hand memory back at once, which turns each fit's arrays into page faults.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
@@ -57,8 +60,8 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def serve() -> None:
-    """The child's main function."""
+def serve(pipe: IO[bytes]) -> None:
+    """The child's main function. Requests come through `pipe`, a copy of standard input."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
     if sys.platform != "win32":  # we print from the terminal's background
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
@@ -66,7 +69,7 @@ def serve() -> None:
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a method prints must not enter the replies
-    pipe, sys.stdin = sys.stdin.buffer, open(os.devnull)  # noqa: PTH123, SIM115
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nor a program that it starts read the requests
     shared = open(pickle.load(pipe), "r+b")  # noqa: PTH123, SIM115
     with suppress(OSError):  # so that a killed worker leaves no file
         Path(shared.name).unlink()
@@ -160,7 +163,8 @@ class Sandbox:
         self._child.wait()
         position, words = self._running()[0], self._shared.read().decode(errors="replace")
         self._shared.close()
-        Path(self._shared.name).unlink(missing_ok=True)
+        with suppress(OSError):  # gone already; or, on Windows, still open in a dying process
+            Path(self._shared.name).unlink()
         return position, words
 
     def _crash(self) -> Death:

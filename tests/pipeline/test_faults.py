@@ -108,6 +108,21 @@ def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
     assert json.loads(retried.stdout).items() >= {"computed": 6, "reused": 5, "failed": 0}.items()
 
 
+def test_a_program_that_a_method_starts_finds_its_input_empty(folder):
+    method = """
+        import subprocess, sys
+
+        def outside(X):
+            subprocess.run([sys.executable, "-c", "assert not open(0).read()"], check=True)
+            return X[:, 0] > 0
+    """
+    write(folder / "outside.py", method)
+    datasets = [write_table(folder / "t.csv")]
+    write_sweep(folder, datasets=datasets, algorithms=["outside.py:outside"], timeout=10)
+    results = fuzzsweep.run(folder / "sweep.yaml", folder / "run", workers=1, report=False)
+    assert set(results.fits.status) == {"ok"}
+
+
 @posix
 def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
     """Set FUZZSWEEP_KILLS for a longer ordeal."""
