@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
@@ -136,6 +136,16 @@ class Sweep(Settings):
     aggregate: Literal["mean", "best-five"] = "mean"
     published: Location | None = None
     reference: str | None = None
+
+    @field_validator("published")
+    @classmethod
+    def _or_a_papers_own(cls, file: Path | None) -> Path | None:
+        ours = file and Path(__file__).with_name(file.name)
+        return (
+            ours
+            if file and ours and not file.exists() and ours.suffix == ".csv" and ours.exists()
+            else file
+        )
 
     @property
     def usual_folder(self) -> Path:

@@ -70,8 +70,8 @@ def print_ranking(results: "Results") -> None:
         print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
         if len(scores) > 1:
             standing = Standing(table, results.units, measure.sign)
-            verdict = "is" if standing.winner else "is not"
-            print(f"The leader {verdict} significantly better than all others (n = {standing.n}).")
+            beaten = f"{len(standing.beaten)} of the {len(scores) - 1} others"
+            print(f"The leader is significantly better than {beaten} (n = {standing.n}).")
     if results.selection:
         print(f"Parameters are {results.selection}.")
     if results.manifest.select == "oracle" and len(optimism := results.optimism()):

@@ -129,6 +129,10 @@ def test_a_method_that_cannot_be_called_is_refused_before_any_work(tmp_path, cod
         plan(tmp_path, SWEEP.replace("- fcm", "- mine.py:f"))
 
 
+def test_a_papers_published_values_are_found_by_name(tmp_path):
+    assert len(plan(tmp_path, f"published: mkt-rfcca.csv\n{SWEEP}").published) == 110
+
+
 def test_an_error_in_a_users_file_is_given_with_its_line(tmp_path):
     write(tmp_path / "mine.py", "import math\nmath.sqrt(-1)\n")
     with pytest.raises(ValueError, match=r"mine.py, line 2\): ValueError: "):
