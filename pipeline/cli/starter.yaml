@@ -20,7 +20,7 @@ noise:                          # for images, on a 0-1 scale
 
 algorithms:
   - fcm
-  - {name: mkt-rfcca, features: pixels}
+  - mkt-rfcca
   - name: my_methods.py:blurred_kmeans
     label: mine
     grid: {blur: [1, 2, 4]}     # chosen on other cases, never on the one that is scored
