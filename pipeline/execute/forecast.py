@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, partial
 
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.searches import fits_to_come
@@ -67,7 +68,8 @@ def forecast(plan: Plan) -> Forecast:
     rounds = Rounds(plan)
     if plan.studies:
         list(rounds.advance())  # replays each search as far as the journal goes
-    timings, trials = _timings(plan), plan.sweep.trials
+    trials = plan.sweep.trials
+    timings = cache(partial(_timings, plan))  # a second pass over the journal, if anything is left
     counts, skips = Counter[str](), Counter[str]()
     seconds, timed, disk = 0.0, True, {}
     for (index, algorithm), listed in plan.listed.items():
@@ -88,8 +90,8 @@ def forecast(plan: Plan) -> Forecast:
         if lacking:
             width = (features_of(plan.candidates[listed[0].digest], facts) or (facts.bands,))[0]
             guess = _SECONDS_PER_NUMBER * (width + 4) * (facts.n_clusters or 2)
-            timed &= label in timings
-            per_fit = timings.get(label, guess + _SECONDS_PER_FIT / facts.n_samples)
+            timed &= label in timings()
+            per_fit = timings().get(label, guess + _SECONDS_PER_FIT / facts.n_samples)
             seconds += lacking * per_fit * facts.n_samples
             if not known:
                 samples = facts.n_samples + sum(source.n_samples for source in facts.sources)
