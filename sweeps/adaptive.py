@@ -25,6 +25,7 @@ Round: TypeAlias = tuple[list[Point], Sequence[int]]  # fit these points on thes
 # Means over trials (points, scenes), higher being better: NaN where skipped, -inf where failed.
 Merits: TypeAlias = Callable[[list[Point], Sequence[int]], NDArray[np.float64]]
 
+EARLY_STEP = 3  # pruning looks first at every so many of the cases
 _STARTUP = 8  # evaluations before TPE or the pruner trusts the others
 _KEPT_PERCENT = 60  # to go on, its first cases must put it among this share of the completed
 
@@ -137,7 +138,7 @@ def optimise(
         return [point_of(each.drawn, search.space) for each in some]
 
     space = {name: _distribution(each) for name, each in search.space.items()}
-    first = judges[::3] if search.prune and len(judges) >= 3 else ()
+    first = judges[::EARLY_STEP] if search.prune and len(judges) >= EARLY_STEP else ()
     study = as_study(search, [], sign, seed)
     complete: list[Evaluation] = []
     for asked in range(0, search.evaluations, search.generation):

@@ -12,7 +12,7 @@ from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.results.manifest import Listed, StudyRecord
-from fuzzsweep.sweeps.adaptive import Point, corners, optimise
+from fuzzsweep.sweeps.adaptive import EARLY_STEP, Point, corners, optimise
 from fuzzsweep.sweeps.naming import as_text
 from fuzzsweep.sweeps.skips import wrong_kind
 
@@ -99,7 +99,7 @@ def fits_to_come(plan: Plan) -> int:
         search = plan.algorithms[study.algorithm].entry.optuna
         if search and study.best is None:
             left, judges = search.evaluations - len(study.evaluations), len(study.contest.judges)
-            # The open generation has been asked for on a third of the judges, if not yet on all.
-            count += left * judges - min(left, search.generation) * math.ceil(judges / 3)
+            # The open generation has been asked for on the early judges, if not yet on all.
+            count += left * judges - min(left, search.generation) * math.ceil(judges / EARLY_STEP)
             count += len(set(study.contest.targets) - set(study.contest.judges))
     return count * plan.sweep.trials
