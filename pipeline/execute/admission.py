@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from fuzzsweep.pipeline.execute.batch import Batch
@@ -67,6 +67,16 @@ def terms_for(store: str, *, probed: bool) -> Iterator[Terms]:
     finally:
         with suppress(OSError):
             remove_group(store, probe)
+
+
+def check_scheduler(client: Any) -> None:
+    """Dask only warns, though a scheduler of another release may fail to read any task."""
+    theirs = client.sync(client.scheduler.versions)["packages"]["distributed"]
+    if theirs != (ours := version("distributed")):
+        raise ValueError(
+            f"The scheduler has distributed {theirs} where the driver has {ours}. "
+            "Install the same on both sides."
+        )
 
 
 def check_terms(terms: Terms) -> None:

@@ -1,5 +1,6 @@
 """Whoever carries out batches: a Dask cluster, started only once there is work, or this process."""
 
+import asyncio
 import pickle
 import random
 import time
@@ -7,15 +8,16 @@ import uuid
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
+from weakref import WeakSet
 
 import cloudpickle
 import numpy as np
 
-from fuzzsweep.pipeline.execute.admission import Refused, terms_for
+from fuzzsweep.pipeline.execute.admission import Refused, check_scheduler, terms_for
 from fuzzsweep.pipeline.execute.batch import Batch, Reply
-from fuzzsweep.pipeline.execute.clusters.address import borrowed
+from fuzzsweep.pipeline.execute.clusters.address import Borrowed
 from fuzzsweep.pipeline.execute.clusters.base import Cluster, Pool
 
 _CHECK_SECONDS = 120  # a worker that is busy with others' tasks is checked at its first batch
@@ -84,15 +86,33 @@ class ThisProcess:
         return reply
 
 
+async def _result(task: Any) -> Any:
+    """`Client.get_executor` would do, but its futures never end if fetching a result fails."""
+    try:
+        return await task
+    finally:
+        task.release()
+
+
+def _check_client(client: Any) -> None:
+    from distributed import Client
+
+    if not isinstance(client, Client) or client.asynchronous or client.status == "closed":
+        raise ValueError("`client` must be an open dask.distributed.Client, and not asynchronous.")
+
+
 class DaskWorkers:
     """On `client` if one is given, and otherwise on a `cluster` that `stack` will close."""
 
     def __init__(
         self, cluster: Cluster, client: Any, store: str, timeout: float | None, stack: ExitStack
     ) -> None:
+        if client is not None:
+            _check_client(client)
         self._cluster, self._client, self._store = cluster, client, store
         self._timeout, self._stack = timeout, stack
         self._started: Pool | None = None
+        self._sent: WeakSet[Future[Any]] = WeakSet()
         self._threads = self._finished = 0
         self._counted = self._tended = -np.inf
         self._manned = 0.0  # when there last was a worker
@@ -106,11 +126,11 @@ class DaskWorkers:
         is_here = self._client is None and self._cluster.type == "local"
         terms = enter(terms_for(self._store, probed=not is_here or "://" in self._store))
         self._terms = pickle.dumps(terms)
-        pool = borrowed(self._client) if self._client else enter(self._cluster.start())
+        pool = Borrowed(self._client) if self._client else enter(self._cluster.start())
         self._started, self._manned = pool, time.monotonic()
-        self._executor = pool.client.get_executor(pure=False)
         self._stack.callback(self._withdraw)
         with self._connected() as client:
+            check_scheduler(client)
             present = client.nthreads()
         checks = [self._send(None, workers=[each], allow_other_workers=True) for each in present]
         for check in wait(checks, timeout=_CHECK_SECONDS).done:
@@ -118,8 +138,8 @@ class DaskWorkers:
         return pool
 
     def _withdraw(self) -> None:
-        with suppress(OSError), self._connected():
-            self._executor.shutdown(wait=False)
+        for future in list(self._sent):
+            future.cancel()
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
@@ -156,12 +176,14 @@ class DaskWorkers:
         return pool.absence
 
     def _send(self, payload: bytes | None, **placement: Any) -> Future[Any]:
-        with self._connected(), warnings.catch_warnings():
+        with self._connected() as client, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a large image, sent once
             names = {"task": _TASK, "arguments": [self._terms, payload, self._timeout]}
-            future: Future[Any] = self._executor.submit(
+            task = client.submit(
                 eval, "exec(task) or answer", names, key=f"fuzzsweep-{uuid.uuid4()}", **placement
             )
+            future = asyncio.run_coroutine_threadsafe(_result(task), client.loop.asyncio_loop)
+        self._sent.add(future)
         return future
 
     def submit(self, batch: Batch) -> Future[Any]:

@@ -178,13 +178,6 @@ def test_a_method_from_another_release_of_its_package_is_refused(experiment, mon
     assert experiment.journalled() == 0
 
 
-def test_a_scheduler_of_another_release_is_refused(scheduler, experiment):
-    write(experiment.folder / "old/distributed-1.0.dist-info/METADATA", "Version: 1.0\n")
-    driver = experiment.start(scheduler.settings, env=shadowed_by(experiment.folder / "old"))
-    assert "where the driver has 1.0." in driver.communicate(timeout=180)[1]
-    assert driver.returncode == 2
-
-
 def test_a_late_worker_with_other_code_is_refused(scheduler, experiment):
     with_other_code(experiment.folder / "other")
     driver = experiment.start(scheduler.settings)

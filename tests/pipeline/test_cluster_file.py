@@ -4,15 +4,21 @@ import json
 import os
 import re
 import shlex
+import socket
 import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import dask
 import pytest
 from servers import SECRET, assert_loopback_only, family, linux, listening
 from sweeping import start, write
 
 from fuzzsweep.pipeline.execute.clusters import cluster_from
 from fuzzsweep.pipeline.execute.clusters.jobs import jobs_wanted
+from fuzzsweep.pipeline.execute.clusters.keys import new_security
+from fuzzsweep.pipeline.execute.clusters.remote import share_of_host
 
 ROOT = Path(__file__).parents[2] / "cluster.yaml"
 QUEUE = "type: slurm\ncores: 4\nmemory: 8GB\n"
@@ -44,6 +50,7 @@ def test_the_projects_file_is_the_default_and_its_examples_are_valid(examples):
         (QUEUE + "wall_time: 5", r"line 4 .*Did you mean 'walltime'"),
         (QUEUE + "scheduler_options:\n  prot: 1", r"line 5 .*Did you mean 'port'"),
         (QUEUE + "scheduler_options: {dashboard_address: '0.0.0.0:80'}", "line 4 .*loopback only"),
+        (QUEUE + "scheduler_options: {contact_address: 'tcp://a:1'}", "line 4 .*tls://"),
         (QUEUE + 'queue: "a\\necho"', "line 4 .*one line"),
         (QUEUE + "log_directory: my logs", "line 4 .*avoid spaces"),
         (QUEUE + "processes: 3", "line 4 .*must divide"),
@@ -85,19 +92,79 @@ def test_a_number_of_workers_is_not_silently_ignored():
 def test_job_scripts_ask_for_the_resources_and_start_a_tls_worker(
     examples, tmp_path, kind, directives
 ):
-    from distributed import Security
     from distributed.cli.dask_worker import main
 
-    security = Security.temporary()
+    security = new_security()
     script = examples[kind].job_maker("tls://127.0.0.1:1", security, tmp_path)("a").job_script()
     assert set(directives.split("|")) <= set(script.splitlines())
     assert "PRIVATE KEY" not in script
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
     options = main.make_context("worker", shlex.split(script.splitlines()[-1])[3:]).params
-    wanted = {"nthreads": 16, "protocol": "tls://", "dashboard_address": "127.0.0.1:0"}
+    wanted = {"nthreads": 16, "protocol": None, "dashboard_address": "127.0.0.1:0"}
     assert options.items() >= (wanted | {"death_timeout": "60", "host": "127.0.0.1"}).items()
     key = Path(options["tls_key"])
     assert (key.read_text(), key.stat().st_mode & 0o777) == (security.tls_worker_key, 0o600)
+
+
+def test_a_runs_key_is_accepted_by_a_host_whose_clock_is_slow():
+    x509 = pytest.importorskip("cryptography.x509")
+    cert = x509.load_pem_x509_certificate(new_security().tls_ca_file.encode())
+    assert cert.not_valid_before_utc < datetime.now(UTC) - timedelta(days=1)
+
+
+@pytest.fixture
+def lsf(tmp_path, monkeypatch):
+    """Stand-ins for LSF's commands, whose jobs end at once."""
+    pytest.importorskip("dask_jobqueue")
+    commands = {
+        "bsub": "echo 'Job <7> is submitted to queue <normal>.'",
+        "bjobs": "echo 'No unfinished job found' >&2; exit 255",
+        "bkill": "",
+    }
+    for name, line in commands.items():
+        write(tmp_path / name, f"#!/bin/sh\n{line}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    settings = {"type": "lsf", "cores": 1, "memory": "1GB", "lsf_units": "mb", "maximum_jobs": 1}
+    return settings | {"shared_temp_directory": tmp_path / "keys", "interface": "lo"}
+
+
+@linux
+def test_an_empty_lsf_queue_shows_that_a_job_has_ended(lsf):
+    with cluster_from(lsf).start() as pool:
+        assert pool._listed() == set()
+
+
+@linux
+def test_a_queues_scheduler_takes_the_interface_that_dasks_files_give_the_jobs(lsf, monkeypatch):
+    def report(scheduler, security):
+        raise RuntimeError(scheduler["options"]["interface"])
+
+    monkeypatch.setattr("distributed.SpecCluster", report)
+    with (
+        dask.config.set({"jobqueue.lsf.interface": "ib0"}),
+        pytest.raises(ValueError, match="ib0"),
+        cluster_from(lsf | {"interface": None}).start(),
+    ):
+        pass
+
+
+@linux
+def test_a_queues_scheduler_outlasts_idleness_and_serves_no_pages(lsf):
+    config = {"distributed.scheduler.idle-timeout": "1s"}
+    with dask.config.set(config), cluster_from(lsf).start() as pool:
+        scheduler = pool.client.cluster.scheduler
+        assert scheduler.idle_timeout is None
+        with socket.create_connection(("127.0.0.1", scheduler.http_server.port)) as page:
+            page.sendall(b"GET /json/identity.json HTTP/1.0\r\n\r\n")
+            assert b" 404 " in page.recv(100)
+
+
+@linux
+def test_a_scheduler_that_cannot_start_says_why(lsf):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        cluster = cluster_from(lsf | {"scheduler_options": {"port": taken.getsockname()[1]}})
+        with pytest.raises(ValueError, match="already in use"), cluster.start():
+            pass
 
 
 @pytest.mark.parametrize(
@@ -124,6 +191,47 @@ def test_default_workers_follow_the_allocation(monkeypatch, allocation, share):
     monkeypatch.setattr(os, "environ", {name: str(value) for name, value in allocation.items()})
     workers, memory = cluster_from(None).share()
     assert (workers, memory >> 20) == share
+
+
+def test_an_ssh_host_runs_no_more_fits_than_its_memory_holds(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 64)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 8704 << 20)
+    monkeypatch.setattr(os, "environ", {})
+    assert share_of_host(2) == {"nthreads": 8, "memory_limit": 4 << 30}
+
+
+def test_the_local_cluster_follows_no_config_meant_for_others_and_outlasts_a_pause():
+    config = {
+        "distributed.worker.lifetime.duration": "1h",
+        "distributed.scheduler.idle-timeout": "1h",
+        "distributed.scheduler.contact-address": "inproc://elsewhere",
+        "distributed.client.direct-to-workers": True,
+    }
+    with dask.config.set(config), cluster_from(None, workers=1).start() as pool:
+        scheduler, worker = pool.client.cluster.scheduler, pool.client.cluster.workers[0]
+        assert (scheduler.worker_ttl, scheduler.idle_timeout, worker.lifetime) == (None,) * 3
+        assert not worker._dashboard
+        assert not pool.client.direct_to_workers
+
+
+def test_a_run_leaves_the_callers_log_config_path_and_environment_alone(experiment):
+    script = """
+        import copy, logging, os, sys
+        logging.basicConfig()
+        import dask, distributed, fuzzsweep
+
+        def state():
+            level = logging.getLogger("distributed").level
+            return copy.deepcopy([dask.config.config, sys.path, dict(os.environ), level])
+
+        fuzzsweep.run("sweep.yaml", "a", workers=0, report=False, progress=False)
+        before = state()
+        fuzzsweep.run("sweep.yaml", "b", workers=1, report=False, progress=False)
+        assert state() == before
+    """
+    line = [sys.executable, write(experiment.folder / "script.py", script)]
+    done = subprocess.run(line, cwd=experiment.folder, capture_output=True, text=True, timeout=180)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @linux

@@ -1,6 +1,7 @@
 """A real sshd, which stands for every host."""
 
 import signal
+import socket
 
 import pytest
 from servers import (
@@ -12,9 +13,10 @@ from servers import (
     ssh_server,
     wait_until,
 )
-from sweeping import assert_same_rows
+from sweeping import assert_same_rows, write
 
 import fuzzsweep
+from fuzzsweep.pipeline.execute.clusters import cluster_from
 
 pytestmark = linux
 
@@ -81,3 +83,41 @@ def test_an_unknown_host_key_or_a_missing_python_is_named(server, experiment):
         experiment.run(settings | {"connect_options": settings["connect_options"] | unknown})
     with pytest.raises(ValueError, match=r"host 127.0.0.1: .*/absent/python: .*remote_python"):
         experiment.run(settings | {"remote_python": "/absent/python"})
+
+
+def with_config(settings, folder, text, **options):
+    options = settings["connect_options"] | options | {"config": [write(folder / "config", text)]}
+    return settings | {"connect_options": options}
+
+
+def test_ssh_config_cannot_turn_off_the_check_of_host_keys(server, experiment):
+    trusting = with_config(
+        server[1], experiment.folder, "UserKnownHostsFile none", known_hosts=None
+    )
+    with pytest.raises(ValueError, match="trusts any host"):
+        experiment.run(trusting)
+
+
+def test_ssh_config_cannot_make_a_terminal_echo_the_keys(server, experiment):
+    terminal = with_config(server[1], experiment.folder, "RequestTTY force")
+    with pytest.raises(ValueError, match=r"host 127\.0\.0\.1: no output\."):
+        experiment.run(terminal | {"remote_python": "read line; exit #"})
+
+
+def test_a_scheduler_that_cannot_start_says_why(server, experiment):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(ValueError, match="already in use"),
+    ):
+        experiment.run(server[1] | {"scheduler_options": {"port": taken.getsockname()[1]}})
+
+
+def test_many_logins_through_one_sshd_are_not_dropped(server, monkeypatch):
+    def connect(*_, **__):
+        raise LookupError("All are logged in")
+
+    monkeypatch.setattr("fuzzsweep.pipeline.execute.clusters.ssh.connect", connect)
+    stand_in = "echo fuzzsweep is ready at tls://127.0.0.1:1; cat >/dev/null #"
+    cluster = cluster_from(server[1] | {"hosts": ["127.0.0.1"] * 25, "remote_python": stand_in})
+    with pytest.raises(LookupError, match="All are logged in"), cluster.start():
+        pass

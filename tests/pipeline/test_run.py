@@ -101,7 +101,7 @@ def test_two_workers_and_a_client_of_one_thread_give_the_same_numbers(results, t
 
 
 def test_a_moved_run_with_nothing_new_starts_no_cluster(results, copied, monkeypatch):
-    monkeypatch.delattr("distributed.LocalCluster.__init__")
+    monkeypatch.delattr("distributed.SpecCluster.__init__")
     again = run_here(SWEEP, copied, workers=2)
     assert again.counts == {"computed": 0, "reused": 90, "failed": 0, "skipped": 0}
     pd.testing.assert_frame_equal(fuzzsweep.load(copied).fits, results.fits)

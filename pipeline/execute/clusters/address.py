@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,14 +11,17 @@ from fuzzsweep.datasets.settings import Location, SettingError
 from fuzzsweep.pipeline.execute.clusters.base import Cluster, Pool, Seconds, connect, quietly
 
 
-def borrowed(client: Any, *, adaptive: bool = False) -> Pool:
-    pool = Pool(client)
-    if adaptive or getattr(client.cluster, "_adaptive", None):
-        # Dask grows a cluster only if each thread has 5 s of tasks waiting; a batch takes 0.5 s.
-        pool.depth, pool.patience = 20, None
-    if getattr(client.cluster, "plan", None):  # its jobs may wait in a queue for days
-        pool.patience = None
-    return pool
+class Borrowed(Pool):
+    def __init__(self, client: Any, *, adaptive: bool = False, wait: float | None = None) -> None:
+        super().__init__(client)
+        if adaptive or getattr(client.cluster, "_adaptive", None):
+            # Dask grows a cluster only if each thread has 5 s of tasks waiting; a batch takes 0.5.
+            self.depth, self.patience = 20, None
+        self._usual = wait or self.patience
+
+    def tend(self, fits: int, seconds: float | None, finished: int) -> None:
+        # Jobs may wait in a queue for days; those that have ended leave `requested`, not `plan`.
+        self.patience = None if getattr(self.client.cluster, "requested", None) else self._usual
 
 
 def _existing(file: Path) -> Path:
@@ -56,11 +58,9 @@ class Address(Cluster):
         return {key: str(file) for key, file in self if key.startswith("tls_") and file}
 
     def _connect(self) -> Any:
-        from distributed import Security
-
         scheme = "tls://" if self._files() and "://" not in self.address else ""
         try:
-            security = Security(**self._files())
+            security = self._files() or None  # None leaves it to Dask's files and security loader
             return connect(scheme + self.address, security=security, timeout=self.timeout)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
             cause = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".") or "no answer"
@@ -73,12 +73,4 @@ class Address(Cluster):
     @contextmanager
     def start(self) -> Iterator[Pool]:
         with quietly(), closing(self._connect()) as client:
-            theirs, ours = client.run_on_scheduler(version, "distributed"), version("distributed")
-            if theirs != ours:
-                raise ValueError(
-                    f"The scheduler at {self.address} has distributed {theirs} where the driver "
-                    f"has {ours}. Install the same on both sides."
-                )
-            pool = borrowed(client, adaptive=self.adaptive)
-            pool.patience = self.no_workers_timeout or pool.patience
-            yield pool
+            yield Borrowed(client, adaptive=self.adaptive, wait=self.no_workers_timeout)

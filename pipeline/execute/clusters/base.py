@@ -12,10 +12,16 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from fuzzsweep.datasets.settings import SettingError, Settings
+from fuzzsweep.datasets.settings import SettingError, Settings, from_folder
 
 LOOPBACK = "127.0.0.1"
 UNLISTED = f"{LOOPBACK}:0"  # Dask always serves HTTP, without TLS and by default to everyone
+# The user's Dask configuration is for other clusters; ours last exactly as long as the run.
+_OWN_CLUSTER = {
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.scheduler.no-workers-timeout": None,
+    "distributed.scheduler.contact-address": None,
+}
 
 
 class Pool:
@@ -42,7 +48,7 @@ def _store(written: Any, info: ValidationInfo) -> str | None:
     if not isinstance(written, str | Path):
         raise ValueError("The store must be one URL or the path of a folder.")
     if "://" not in str(written):
-        return str(Path((info.context or {}).get("folder", ""), Path(written).expanduser()))
+        return str(from_folder(Path(written), info))
     if re.search(r"[@?#]", str(written)):
         raise ValueError(
             "The store's URL is saved with the run, so it may hold no credentials or query. "
@@ -74,6 +80,12 @@ def _on_loopback(address: str) -> str:
     return f"{LOOPBACK}:{match[1]}"
 
 
+def _with_tls(address: str) -> str:
+    if not (match := re.fullmatch(r"(?:tls://)?([\w.-]+:\d+)", address)):
+        raise ValueError("Give a host and a port, as in tls://login1:8786.")
+    return f"tls://{match[1]}"
+
+
 Size = Annotated[str, AfterValidator(_size)]
 Seconds = Annotated[float, Field(gt=0)]
 Port = Annotated[int, Field(ge=0, le=65535)]
@@ -85,12 +97,17 @@ class SchedulerOptions(Settings):
     host: str | None = None
     interface: str | None = None
     port: Port = 0
-    contact_address: str | None = None
+    contact_address: Annotated[str, AfterValidator(_with_tls)] | None = None
     dashboard_address: Annotated[str, AfterValidator(_on_loopback)] | None = None
 
     def arguments(self) -> dict[str, Any]:
         usual = {"protocol": "tls", "dashboard_address": UNLISTED}
         return usual | given(self) | {"dashboard": self.dashboard_address is not None}
+
+    def config(self) -> dict[str, Any]:
+        """Dask's configuration. Other users of the machine can read any page that is served."""
+        pages: dict[str, Any] = {"distributed.scheduler.http.routes": []}
+        return _OWN_CLUSTER | ({} if self.dashboard_address else pages)
 
 
 def worker_host(scheduler: str, interface: str | None) -> dict[str, str]:
@@ -132,8 +149,19 @@ def quietly() -> Iterator[None]:
     """Dask logs every lost connection with a traceback; we say what matters ourselves."""
     from distributed.utils import silence_logging_cmgr
 
-    with silence_logging_cmgr(logging.CRITICAL + 1):
-        yield
+    logger, never = logging.getLogger("distributed"), logging.CRITICAL + 1
+    level = logger.level
+    logger.setLevel(never)  # in a program that has set up logging, Dask adds no handler to silence
+    try:
+        with silence_logging_cmgr(never):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """Dask wraps whatever stops a server in one "failed to start" after another."""
+    return first_cause(error.__cause__) if error.__cause__ else error
 
 
 def connect(target: Any, **options: Any) -> Any:
@@ -142,4 +170,4 @@ def connect(target: Any, **options: Any) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)  # we refuse those that matter
-        return Client(target, set_as_default=False, **options)
+        return Client(target, set_as_default=False, direct_to_workers=False, **options)

@@ -88,8 +88,9 @@ class Jobs(Pool):
     def _listed(self) -> set[str] | None:
         """The numbers of the user's unfinished jobs; None if the queue does not answer."""
         with suppress(OSError, subprocess.SubprocessError):
-            text = subprocess.check_output(self._listing, stderr=subprocess.DEVNULL, timeout=20)
-            return set(re.findall(r"^\s*(\d+)", text.decode(errors="replace"), re.MULTILINE))
+            said = subprocess.run(self._listing, capture_output=True, timeout=20)
+            if not said.returncode or b"No unfinished job" in said.stderr:  # an error, to some LSFs
+                return {each.decode() for each in re.findall(rb"(?m)^\s*(\d+)", said.stdout)}
         return None
 
     def _ended(self, absent: list[str], now: float) -> list[str]:
@@ -116,6 +117,7 @@ class Jobs(Pool):
             self.client.sync(job.start)
         except (RuntimeError, ValueError) as error:
             cause = " ".join(str(error).rpartition("stderr:")[2].split())
+            cause = cause or "no reason came through"  # dask-jobqueue discards that of bsub
             if not self._most:
                 raise ValueError(f"The queue refused the job: {cause}") from None
             # A limit on the number of jobs, or a busy controller: go on with what we have.

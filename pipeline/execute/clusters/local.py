@@ -16,6 +16,7 @@ from fuzzsweep.pipeline.execute.clusters.base import (
     UNLISTED,
     Cluster,
     Pool,
+    SchedulerOptions,
     Size,
     connect,
     quietly,
@@ -25,8 +26,9 @@ from fuzzsweep.pipeline.execute.sandbox import Sandboxes
 _ALLOTTED_CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
 _LEAST_MEMORY = 512 << 20  # for a worker, and for the driver
 _EARLY = 4  # sandboxes to start before we know how many the memory holds
-_CONFIG = {
-    "distributed.scheduler.http.routes": [],
+_CONFIG: dict[str, object] = {
+    "distributed.scheduler.worker-ttl": None,  # or five minutes under Ctrl-Z would lose the worker
+    "distributed.worker.lifetime.duration": None,
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
@@ -76,25 +78,24 @@ class Local(Cluster):
             sandboxes.prepare(min(_EARLY, self.workers or allotted_cores()))  # while Dask loads
 
             import dask
-            from distributed import LocalCluster
+            from distributed import Scheduler, SpecCluster, Worker
             from distributed.comm.inproc import global_manager
 
             workers, sandboxes.memory = self.share()
             # Or Dask looks up the route to a public address, only to name this process.
             global_manager._ip = global_manager._ip or LOOPBACK
             stack.enter_context(quietly())
-            with dask.config.set(_CONFIG):
-                cluster = LocalCluster(
-                    processes=False,
-                    protocol="inproc://",
-                    n_workers=1,
-                    threads_per_worker=workers,
-                    memory_limit=0,  # Dask would measure the driver
-                    dashboard_address=UNLISTED,
-                    worker_dashboard_address=UNLISTED,
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=False,
-                    extensions={Sandboxes.__name__: lambda worker: sandboxes},
+            # LocalCluster cannot keep a worker's HTTP on loopback without starting its dashboard.
+            both = {"protocol": "inproc", "dashboard": False, "dashboard_address": UNLISTED}
+            worker = both | {
+                "nthreads": workers,
+                "memory_limit": 0,  # Dask would measure the driver
+                "extensions": {Sandboxes.__name__: lambda worker: sandboxes},
+            }
+            with dask.config.set(SchedulerOptions().config() | _CONFIG):
+                cluster = SpecCluster(
+                    scheduler={"cls": Scheduler, "options": both},
+                    workers={0: {"cls": Worker, "options": worker}},
                 )
             stack.enter_context(cluster)
             yield Pool(stack.enter_context(closing(connect(cluster))))

@@ -23,11 +23,13 @@ from fuzzsweep.pipeline.execute.clusters.base import (
     SchedulerOptions,
     Size,
     connect,
+    first_cause,
     given,
     quietly,
     worker_host,
 )
 from fuzzsweep.pipeline.execute.clusters.jobs import Janitor, Jobs
+from fuzzsweep.pipeline.execute.clusters.keys import keys_of, new_security
 
 _OURS = ("type", "store", "minimum_jobs", "maximum_jobs", "scheduler_options")
 
@@ -93,15 +95,16 @@ class Queue(Cluster):
         from distributed import Security
 
         files = {}
-        for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key"):
+        for name, text in keys_of("worker", security).items():
             (file := folder / f"{name}.pem").touch(mode=0o600)
-            file.write_text(getattr(security, name))
+            file.write_text(text)
             files[name] = str(file)
         options = given(self, *_OURS, "shared_temp_directory")
         options.setdefault("log_directory", str(folder))
         ours = [f"--{key}={each}" for key, each in worker_host(scheduler, self.interface).items()]
         options["worker_extra_args"] += [*ours, "--no-dashboard", "--dashboard-address", UNLISTED]
-        options |= {"protocol": "tls://", "security": Security(**files)}
+        # No `protocol`: given "tls://", a worker announces its route to the internet, not to us.
+        options["security"] = Security(**files)
         return lambda name: self._job_class(scheduler, name=name, **options)
 
     def _private_folder(self) -> Path:
@@ -114,25 +117,27 @@ class Queue(Cluster):
 
     def _scheduler(self, security: Any) -> Any:
         """In this process, so that it ends with the driver, and the workers end with it."""
+        import dask
         from distributed import Scheduler, SpecCluster
 
         options = self.scheduler_options.arguments() | {"security": security}
         if "host" not in options:
-            options.setdefault("interface", self.interface)
+            usual = dask.config.get(f"jobqueue.{self.type}.interface")  # which the jobs will take
+            options.setdefault("interface", self.interface or usual)
+        scheduler = {"cls": Scheduler, "options": options}
         try:
-            return SpecCluster(scheduler={"cls": Scheduler, "options": options}, security=security)
+            with dask.config.set(self.scheduler_options.config()):
+                return SpecCluster(scheduler=scheduler, security=security)
         except RuntimeError as error:
-            raise ValueError(f"Cannot start the scheduler: {error.__cause__}") from None
+            raise ValueError(f"Cannot start the scheduler: {first_cause(error)}") from None
 
     @contextmanager
     def start(self) -> Iterator[Pool]:
-        from distributed import Security
-
         if shutil.which(command := self._job_class.submit_command) is None:
             raise ValueError(f"There is no {command} here. Run on a machine that submits jobs.")
         with ExitStack() as stack:
             stack.enter_context(quietly())
-            security, folder = Security.temporary(), self._private_folder()
+            security, folder = new_security(), self._private_folder()
             janitor = stack.enter_context(closing(Janitor(folder, self._job_class.cancel_command)))
             cluster = stack.enter_context(self._scheduler(security))
             address = self.scheduler_options.contact_address or cluster.scheduler.address

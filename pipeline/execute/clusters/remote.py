@@ -15,6 +15,9 @@ import threading
 import time
 from typing import Any
 
+from fuzzsweep.pipeline.execute.clusters.base import first_cause
+from fuzzsweep.pipeline.execute.clusters.local import Local, allotted_memory
+
 HEARTBEAT = 10
 READY = "fuzzsweep is ready at "
 _SILENCE = 12 * HEARTBEAT  # a driver that loses its network closes nothing
@@ -29,10 +32,15 @@ def _watch_driver(loop: asyncio.AbstractEventLoop, gone: asyncio.Event) -> None:
     os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
 
 
-async def _serve(order: dict[str, Any]) -> None:
-    from distributed import Nanny, Scheduler, Security
+def share_of_host(count: int) -> dict[str, int]:
+    """For each of `count` workers. Dask's defaults would give each all cores and all memory."""
+    threads = Local(type="local").share()[0]
+    return {"nthreads": max(1, threads // count), "memory_limit": allotted_memory() // count}
 
-    from fuzzsweep.pipeline.execute.clusters.local import allotted_cores
+
+async def _serve(order: dict[str, Any]) -> None:
+    import dask
+    from distributed import Nanny, Scheduler, Security
 
     logging.getLogger("distributed").setLevel(logging.WARNING)
     gone = asyncio.Event()
@@ -41,10 +49,10 @@ async def _serve(order: dict[str, Any]) -> None:
     options = order["options"] | {"security": Security(**order["keys"])}
     if "scheduler" in order:
         count = options.pop("n_workers")
-        usual = {"nthreads": max(1, allotted_cores() // count), "silence_logs": logging.WARNING}
-        options = usual | options
+        options = share_of_host(count) | {"silence_logs": logging.WARNING} | options
         servers = [Nanny(order["scheduler"], **options) for _ in range(count)]
     else:
+        dask.config.set(order["config"])
         servers = [Scheduler(**options)]
     await asyncio.gather(*servers)
     print(f"\n{READY}{servers[0].address}", flush=True)
@@ -54,4 +62,7 @@ async def _serve(order: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(json.loads(sys.stdin.readline())))
+    try:
+        asyncio.run(_serve(json.loads(sys.stdin.readline())))
+    except RuntimeError as error:  # the driver quotes our last line
+        sys.exit(str(first_cause(error)) or str(error))

@@ -32,9 +32,11 @@ from fuzzsweep.pipeline.execute.clusters.base import (
     quietly,
     worker_host,
 )
+from fuzzsweep.pipeline.execute.clusters.keys import keys_of, new_security
 
 Value = TypeVar("Value")
 _START_SECONDS = 180
+_AT_ONCE = 8  # logins; past ten, the sshd of a jump host begins to drop them
 
 
 class ConnectOptions(Settings):
@@ -74,8 +76,8 @@ def _two_or_more(hosts: list[str]) -> list[str]:
 class _Login:
     """One connection, and the program that we run through it."""
 
-    def __init__(self, host: str) -> None:
-        self.host, self.ended = host, False
+    def __init__(self, host: str, turns: asyncio.Semaphore) -> None:
+        self.host, self.ended, self._turns = host, False, turns
         self.connection: Any = None
         self._process: Any = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -110,11 +112,18 @@ class _Login:
 
         python = cluster.remote_python or shlex.quote(sys.executable)
         try:
-            self.connection = await asyncssh.connect(
-                self.host, keepalive_interval=30, **given(cluster.connect_options)
-            )
+            async with self._turns:
+                self.connection = await asyncssh.connect(
+                    self.host, keepalive_interval=30, **given(cluster.connect_options)
+                )
+            if self.connection._options.known_hosts is None:
+                raise ValueError("`UserKnownHostsFile none` trusts any host: give `known_hosts`")
             self._process = await self.connection.create_process(
-                f"{python} -P -m {remote.__name__}", stderr=asyncssh.STDOUT, errors="replace"
+                f"{python} -P -m {remote.__name__}",
+                stderr=asyncssh.STDOUT,
+                errors="replace",
+                request_pty=False,  # whatever ~/.ssh/config says: a terminal would echo the keys
+                x11_forwarding=False,
             )
             self._process.stdin.write(json.dumps(order) + "\n")
         except (OSError, ValueError, asyncssh.Error) as error:
@@ -167,20 +176,17 @@ class SSH(Cluster):
         """Returns the near end of a tunnel to the scheduler: the driver needs nothing but SSH."""
         from distributed.comm.addressing import get_address_host_port
 
-        def keys(role: str) -> dict[str, str]:
-            names = ("tls_ca_file", f"tls_{role}_cert", f"tls_{role}_key")
-            return {name: getattr(security, name) for name in names}
-
         options = self.scheduler_options.arguments()
         if set(self.hosts) <= {"localhost", LOOPBACK} and "interface" not in options:
             options.setdefault("host", LOOPBACK)
-        address = await logins[0].start(self, {"options": options, "keys": keys("scheduler")})
+        order: dict[str, Any] = {"options": options, "keys": keys_of("scheduler", security)}
+        address = await logins[0].start(self, order | {"config": self.scheduler_options.config()})
         contact = self.scheduler_options.contact_address or address
         options = worker_host(contact, self.worker_options.interface) | given(self.worker_options)
         order = {
             "scheduler": contact,
             "options": options | {"dashboard_address": UNLISTED},
-            "keys": keys("worker"),
+            "keys": keys_of("worker", security),
         }
         await asyncio.gather(*(each.start(self, order) for each in logins[1:]))
         forward = logins[0].connection.forward_local_port
@@ -189,10 +195,10 @@ class SSH(Cluster):
 
     @contextmanager
     def start(self) -> Iterator[Pool]:
-        from distributed import Security
         from distributed.utils import LoopRunner
 
-        logins, security, runner = [*map(_Login, self.hosts)], Security.temporary(), LoopRunner()
+        security, runner, turns = new_security(), LoopRunner(), asyncio.Semaphore(_AT_ONCE)
+        logins = [_Login(host, turns) for host in self.hosts]
 
         def wait_for(work: Coroutine[Any, Any, Value]) -> Value:
             return asyncio.run_coroutine_threadsafe(work, runner.loop.asyncio_loop).result()
