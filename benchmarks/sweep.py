@@ -13,6 +13,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import zarr
@@ -83,8 +84,10 @@ def stage_three(step, raw, source, form, lam, truth):
 def sample_loops(job):
     """Seconds per fit of both loops, and their NMI, for one case, trial and beta."""
     folder, group, seed, beta, points = job
-    arrays = zarr.open_group(f"{folder}/cases.zarr", mode="r")[group]
-    X, theirs = (arrays[name][...].reshape(-1, 30) for name in ("features", "source-1-features"))
+    store = zarr.open_group(Path(folder, "cases.zarr"), mode="r")
+    arrays = store[group]
+    shared = store[arrays.attrs["parts"][1]["arrays"]["features"]]
+    X, theirs = (each[...].reshape(-1, 30) for each in (arrays["features"], shared))
     truth, tiles = arrays["truths"][0].ravel(), Tiles.of(X)
     start = tiles.kmeans_plus_plus(truth.max() + 1, seed) + tiles.origin
     source = FCM(7, max_iter=100, random_state=seed).fit(theirs).cluster_centers_.astype(float)

@@ -5,13 +5,16 @@ like any other. Each array therefore carries the checksum of its whole content, 
 gets its description last.
 """
 
+import hashlib
 import os
+import posixpath
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import zarr
@@ -46,14 +49,23 @@ def _reaching(store: str) -> Iterator[None]:
         raise (Unreadable if isinstance(error, Unreadable) else OSError)(cause) from None
 
 
+def _location(store: str) -> str | Path:
+    """zarr takes any string for a URL: it would turn the folder `runs/a#2` into `runs/a`."""
+    return store if "://" in store else Path(store)
+
+
+def _group(store: str, path: str, mode: Literal["r", "r+"] = "r") -> zarr.Group:
+    return zarr.open_group(_location(store), path=path, mode=mode, zarr_format=3)
+
+
 def create_group(store: str, path: str) -> None:
     with _reaching(store):
-        zarr.create_group(store, path=path, overwrite=True)
+        zarr.create_group(_location(store), path=path, overwrite=True, zarr_format=3)
 
 
 def has_group(store: str, path: str) -> bool:
     with _reaching(store), suppress(FileNotFoundError):
-        zarr.open_group(store, path=path, mode="r", zarr_format=3)
+        _group(store, path)
         return True
     return False
 
@@ -61,33 +73,32 @@ def has_group(store: str, path: str) -> bool:
 def has_case(store: str, path: str) -> bool:
     """Whether it was written to the end, in a store that is within reach."""
     with suppress(OSError, ValueError), _reaching(store):
-        return "parts" in zarr.open_group(store, path=path, mode="r", zarr_format=3).attrs
+        return "parts" in _group(store, path).attrs
     return False
 
 
 def remove_group(store: str, path: str) -> None:
     with _reaching(store):
-        del zarr.open_group(store, mode="r+", zarr_format=3)[path]
+        del _group(store, "", "r+")[path]
 
 
 def write_array(store: str, path: str, array: NDArray[Any]) -> None:
-    """`store` is a folder, or a URL that fsspec knows."""
+    """`store` is a folder, or a URL that fsspec knows. An array that exists is not replaced."""
     array = np.ascontiguousarray(array)
     rows = min(len(array), max(1, _CHUNK_BYTES // array[:1].nbytes))
     zarr.create_array(
-        store,
+        _location(store),
         name=path,
         data=array,
         chunks=(rows, *array.shape[1:]),
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         attributes={"crc32": zlib.crc32(array.data)},
-        overwrite=True,
     )
 
 
 def read_array(store: str, path: str) -> NDArray[Any]:
     try:
-        stored = zarr.open_array(store, path=path, mode="r", zarr_format=3)
+        stored = zarr.open_array(_location(store), path=path, mode="r", zarr_format=3)
         array = np.ascontiguousarray(stored[...])
         if zlib.crc32(array.data) != stored.attrs["crc32"]:
             raise ValueError("its checksum differs")
@@ -105,56 +116,70 @@ class Prepared:
     features: tuple[NDArray[Any] | None, ...]  # (H, W, D) of the case, then of each source
 
 
+def _shared(store: str, array: NDArray[Any]) -> str | None:
+    """The path of the one copy that all cases use, or None if that is unfinished or damaged.
+
+    Other workers may be reading or writing it, so it is never removed.
+    """
+    content = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
+    content.update(np.ascontiguousarray(array).data)
+    path = f"/source-{content.hexdigest()[:16]}"
+    with suppress(Unreadable, OSError):
+        read_array(store, path)
+        return path
+    with suppress(ValueError, OSError):
+        write_array(store, path, array)
+        return path
+    return None
+
+
 def write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
     """`names` is kept in the group's attributes, for people who open the store."""
-    with _reaching(store):
-        _write_case(store, path, prepared, names)
 
+    def write(array: NDArray[Any], role: str, source: int) -> str:
+        if source and (shared := _shared(store, array)):
+            return shared
+        name = f"source-{source}-{role}" if source else role
+        write_array(store, f"{path}/{name}", array)
+        return name
 
-def _write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
-    zarr.create_group(store, path=path, overwrite=True)
+    create_group(store, path)
     parts = []
     cases = (prepared.case, *prepared.case.sources)
-    for index, (case, features) in enumerate(zip(cases, prepared.features, strict=True)):
-        arrays = {case.form: case.data, "features": features}
-        arrays |= {"clean": None if index else prepared.clean}
-        arrays |= {"truths": np.stack([t.codes for t in case.truths]) if case.truths else None}
-        prefix = f"source-{index}-" if index else ""
-        written = {role: prefix + role for role, array in arrays.items() if array is not None}
-        for role, name in written.items():
-            write_array(store, f"{path}/{name}", np.asarray(arrays[role]))
-        classes = [truth.names for truth in case.truths]
-        parts.append(
-            {"form": case.form, "clusters": case.n_clusters, "classes": classes, "arrays": written}
-        )
-    zarr.open_group(store, path=path, mode="r+").update_attributes(names | {"parts": parts})
+    with _reaching(store):
+        for index, (case, features) in enumerate(zip(cases, prepared.features, strict=True)):
+            arrays = {
+                case.form: case.data,
+                "features": features,
+                "clean": None if index else prepared.clean,
+                "truths": np.stack([t.codes for t in case.truths]) if case.truths else None,
+            }
+            written = {role: write(a, role, index) for role, a in arrays.items() if a is not None}
+            part = {"form": case.form, "clusters": case.n_clusters, "arrays": written}
+            parts.append(part | {"classes": [truth.names for truth in case.truths]})
+        _group(store, path, "r+").update_attributes(names | {"parts": parts})
 
 
 def read_case(store: str, path: str, *, features: bool = True) -> Prepared:
-    with _reaching(store):
-        return _read_case(store, path, features)
-
-
-def _read_case(store: str, path: str, features: bool) -> Prepared:
-    try:
-        parts: Any = zarr.open_group(store, path=path, mode="r", zarr_format=3).attrs["parts"]
-    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-        raise Unreadable(f"{path} in {store}: {error}") from error
-
     def array(part: dict[str, Any], role: str) -> Any:
         name = part["arrays"].get(role)
-        return read_array(store, f"{path}/{name}") if name else None
+        return read_array(store, posixpath.join(path, name)) if name else None
 
     def case(part: dict[str, Any], *sources: Case) -> Case:
         codes = array(part, "truths")
         truths = tuple(Truth(codes[i], tuple(names)) for i, names in enumerate(part["classes"]))
         return Case(part["form"], array(part, part["form"]), truths, part["clusters"], sources)
 
-    return Prepared(
-        case(parts[0], *map(case, parts[1:])),
-        array(parts[0], "clean"),
-        tuple(array(part, "features") if features else None for part in parts),
-    )
+    with _reaching(store):
+        try:
+            parts: Any = _group(store, path).attrs["parts"]
+        except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+            raise Unreadable(f"{path} in {store}: {error}") from error
+        return Prepared(
+            case(parts[0], *map(case, parts[1:])),
+            array(parts[0], "clean"),
+            tuple(array(part, "features") if features else None for part in parts),
+        )
 
 
 def read_truths(store: str, path: str) -> NDArray[Any]:

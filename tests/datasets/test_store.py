@@ -1,9 +1,12 @@
+import os
+
 import numpy as np
 import pytest
 import zarr
 
 from fuzzsweep.datasets.case import Case, Truth
 from fuzzsweep.datasets.store import Prepared, Unreadable, read_case, write_case
+from fuzzsweep.pipeline.results.label_maps import read_map, write_map
 
 rng = np.random.default_rng(0)
 IMAGE = rng.random((600, 500), np.float32)
@@ -52,3 +55,31 @@ def test_unfinished_metadata_is_never_read_and_can_be_written_over(store, file, 
         read_case(str(store), "a")
     write_case(str(store), "a", Prepared(CASE, None, (None, None)), {})
     np.testing.assert_array_equal(read_case(str(store), "a").case.data, IMAGE)
+
+
+def test_cases_share_their_source_and_survive_damage_to_it(tmp_path):
+    source = Case("image", IMAGE[::-1])
+    prepared = Prepared(Case("image", IMAGE[:9], sources=(source,)), None, (None, FEATURES))
+
+    def add(name):
+        write_case(str(tmp_path), name, prepared, {})
+        np.testing.assert_array_equal(read_case(str(tmp_path), name).features[1], FEATURES)
+        return sum(file.stat().st_size for file in tmp_path.rglob("*"))
+
+    first = add("a")
+    assert add("b") < 1.02 * first
+    flip(next(tmp_path.glob("source-*/c/1/0/0")))
+    with pytest.raises(Unreadable):
+        read_case(str(tmp_path), "a")
+    add("a")
+
+
+@pytest.mark.parametrize("name", ["run#2", "run;2", "run?", "run::2"])
+def test_a_folder_is_never_taken_for_a_url(tmp_path, name):
+    if os.name == "nt" and set(name) & set("?:"):
+        pytest.skip("Windows has no such folders")
+    (tmp_path / name).mkdir()
+    write_case(str(tmp_path / name / "cases.zarr"), "a", Prepared(SOURCE, None, (None,)), {})
+    write_map(tmp_path / name, "a", np.eye(3, dtype=np.uint8))
+    np.testing.assert_array_equal(read_map(tmp_path / name, "a"), np.eye(3))
+    assert [each.name for each in tmp_path.iterdir()] == [name]

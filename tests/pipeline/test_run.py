@@ -44,13 +44,12 @@ def test_there_is_a_row_for_every_fit(results):
 
 
 def test_rows_equal_direct_fits_on_the_stored_arrays_scored_by_scikit_learn(results):
-    groups = {
-        (group.attrs["case"], group.attrs["noise"]): group
-        for _, group in zarr.open_group(results.folder / "cases.zarr", mode="r").groups()
-    }
+    store = zarr.open_group(results.folder / "cases.zarr", mode="r")
+    groups = {(group.attrs["case"], group.attrs["noise"]): group for _, group in store.groups()}
     for fit in results.fits.sample(15, random_state=0).itertuples():
         group = groups[fit.case, fit.noise]
-        X, source = (group[name][...].reshape(-1, 30) for name in ("features", "source-1-features"))
+        theirs = store[group.attrs["parts"][1]["arrays"]["features"]]
+        X, source = (each[...].reshape(-1, 30) for each in (group["features"], theirs))
         truth = group["truths"][0].ravel()
         settings = {"n_clusters": len(set(truth)), "random_state": fit.seed} | json.loads(
             fit.params
