@@ -64,9 +64,23 @@ def _distribution(each: Range) -> "optuna.distributions.BaseDistribution":
     if each.low is None or each.high is None:
         return distributions.CategoricalDistribution([_key(c) for c in each.choices or ()])
     if each.type == "int":
-        low, high = math.ceil(each.low), math.floor(each.high)
-        return distributions.IntDistribution(low, high, each.log, math.ceil(each.step or 1))
+        step = int(each.step or 1)
+        return distributions.IntDistribution(int(each.low), int(each.high), each.log, step)
     return distributions.FloatDistribution(each.low, each.high, each.log, each.step)
+
+
+def _sampler(name: str, seed: int) -> "optuna.samplers.BaseSampler":
+    from optuna import exceptions, samplers
+
+    if name == "random":
+        return samplers.RandomSampler(seed)
+    with warnings.catch_warnings(action="ignore", category=exceptions.ExperimentalWarning):
+        if name == "qmc":
+            return samplers.QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
+        # The liar keeps a generation's points apart. Both options are off before Optuna 5.
+        return samplers.TPESampler(
+            seed=seed, n_startup_trials=_STARTUP, multivariate=True, constant_liar=True
+        )
 
 
 def as_study(
@@ -76,24 +90,14 @@ def as_study(
     import optuna  # slow to import, and most sweeps are grids
     from optuna.trial import TrialState
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        samplers: dict[str, Callable[[], optuna.samplers.BaseSampler]] = {
-            # The liar keeps a generation's points apart. Both options are off before Optuna 5.
-            "tpe": lambda: optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=_STARTUP, multivariate=True, constant_liar=True
-            ),
-            "random": lambda: optuna.samplers.RandomSampler(seed),
-            "qmc": lambda: optuna.samplers.QMCSampler(
-                scramble=True, seed=seed, warn_independent_sampling=False
-            ),
-        }
-        sampler = samplers[search.sampler]()
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)  # it announces every study
     study = optuna.create_study(
         direction="maximize" if sign > 0 else "minimize",
-        sampler=sampler,
+        sampler=_sampler(search.sampler, seed),
         pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=_STARTUP),
     )
+    optuna.logging.set_verbosity(verbosity)
     states = {
         "complete": TrialState.COMPLETE,
         "pruned": TrialState.PRUNED,
@@ -143,7 +147,7 @@ def optimise(
     complete: list[Evaluation] = []
     for asked in range(0, search.evaluations, search.generation):
         if search.sampler == "tpe":  # a generation then follows from the evaluations so far alone
-            study = as_study(search, evaluations, sign, seed + asked)
+            study.sampler = _sampler("tpe", seed + asked)
         trials = [
             study.ask(space) for _ in range(min(search.generation, search.evaluations - asked))
         ]
@@ -165,10 +169,8 @@ def optimise(
         for trial, each in zip(trials, generation, strict=True):
             if each.state == "complete":
                 study.tell(trial, each.value)
-            else:
-                study.tell(
-                    trial, state=TrialState.PRUNED if each.state == "pruned" else TrialState.FAIL
-                )
+            else:  # TPE shuns what was pruned, but takes where trials failed for unexplored
+                study.tell(trial, state=TrialState.PRUNED)
         evaluations += generation
     final = merits(points(complete), judges)
     return points(complete)[winner(np.where(np.isfinite(final), final, np.nan))]

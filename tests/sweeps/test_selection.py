@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from equations import blobs
@@ -10,7 +11,9 @@ from sweeping import assert_same_rows, run_here, write_table
 
 from fuzzsweep.pipeline.execute.forecast import forecast
 from fuzzsweep.pipeline.execute.plan import Plan
+from fuzzsweep.sweeps.adaptive import optimise
 from fuzzsweep.sweeps.selection import Contestant, contests_of, winner
+from fuzzsweep.sweeps.sweep import Search
 
 GRID = {"grid": {"level": [20, 60, 100, 128, 160, 200]}}
 SEARCH = {"optuna": {"evaluations": 14, "space": {"level": {"low": 0, "high": 255}}}}
@@ -151,6 +154,19 @@ def test_repeated_points_are_answered_from_the_journal_and_failures_end_nothing(
     assert set(results.selected.status) == {"ok"}
     assert all(len(study.trials) == 30 for study in results.studies.values())
     pd.testing.assert_frame_equal(run(tmp_path, entry, select="oracle").fits, results.fits)
+
+
+def test_tpe_leaves_a_region_that_fails_and_optuna_logs_as_before():
+    def merits(points, scenes):
+        return np.array([[-np.inf if p["x"] > 0.5 else -abs(p["x"] - 0.2)] for p in points])
+
+    search = Search.model_validate({"evaluations": 40, "space": {"x": {"low": 0, "high": 1}}})
+    optuna.logging.set_verbosity(optuna.logging.INFO)
+    list(optimise(search, [0], merits, 1, 0, evaluations := []))
+    states = [each.state for each in evaluations]
+    assert "failed" in states[:8]
+    assert states[8:].count("failed") < 8  # random search would have 16
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO
 
 
 def test_a_single_table_beside_held_out_images_is_label_free(tmp_path):
