@@ -130,7 +130,7 @@ def _unpack(archive: Path, into: Path) -> None:
             _check_unpacked(sum(member.file_size for member in zipped.infolist()))
             zipped.extractall(into)
         return
-    with tarfile.open(archive, "r:gz") as tar:
+    with tarfile.open(archive) as tar:  # it comes unzipped if the server calls gzip an encoding
         files = [member for member in tar if member.isfile()]
         while tar.fileobj.read(1 << 20):  # gzip checks its sum only at the end
             pass
@@ -188,6 +188,7 @@ def fetch(
     downloads = folder / ".downloads" / name  # outlives a failure, so that a second try resumes
     downloads.parent.mkdir(parents=True, exist_ok=True)
     pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(chunk_size=1 << 16, timeout=30)  # pooch 1.8.0 sets none
     with FileLock(f"{downloads}.lock"), TemporaryDirectory(dir=downloads.parent) as staging:
         wanted = [part for part in parts if not part.is_in(folder)]
         moves = []
@@ -195,7 +196,7 @@ def fetch(
             address = f"{mirror.rstrip('/')}/{part.file}" if mirror else part.address
             progress(address)
             try:
-                file = Path(pooch.retrieve(address, None, part.file, downloads))
+                file = Path(pooch.retrieve(address, None, part.file, downloads, None, downloader))
                 moves += _checked(part, file, Path(staging, part.file))
             except (OSError, ValueError) as error:
                 (downloads / part.file).unlink(missing_ok=True)

@@ -17,12 +17,14 @@ from fuzzsweep.datasets.kinds import dataset_from
 @pytest.fixture
 def site(monkeypatch):
     """A server on the loopback interface, of the bytes in `files`."""
-    files, asked = {}, []
+    files, asked, encoded = {}, [], set()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(name := self.path[1:])
             self.send_response(200 if name in files else 404)
+            if name in encoded:
+                self.send_header("Content-Encoding", "gzip")
             self.end_headers()
             self.wfile.write(files.get(name, b""))
 
@@ -30,7 +32,7 @@ def site(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield SimpleNamespace(
-            files=files, asked=asked, url=f"http://127.0.0.1:{server.server_port}"
+            files=files, asked=asked, encoded=encoded, url=f"http://127.0.0.1:{server.server_port}"
         )
         server.shutdown()
 
@@ -133,3 +135,10 @@ def test_the_tables(site, tmp_path, data):
     }
     assert fetch("tables", tmp_path, mirror=site.url) == [tmp_path / "synthetic", tmp_path / "uci"]
     assert len(names("public-tables", tmp_path)) == 10
+
+
+def test_an_archive_may_arrive_unzipped(site, tmp_path):
+    site.files.update({"BSDS300-images.tgz": IMAGES, "BSDS300-human.tgz": tarred(HUMAN)})
+    site.encoded.update(site.files)
+    fetch("bsds300", tmp_path, mirror=site.url)
+    assert names("bsds", tmp_path) == ["7"]
