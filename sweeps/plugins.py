@@ -47,10 +47,10 @@ class _Shipped(importlib.abc.SourceLoader):
         return importlib.util.spec_from_loader(name, self) if name in self._modules else None
 
     def get_filename(self, name: str) -> str:
-        return str(self._modules[name].file)
+        return self._modules[name].file.as_posix()
 
     def get_data(self, path: str) -> bytes:
-        return next(each.text for each in self._modules.values() if str(each.file) == path)
+        return next(each.text for each in self._modules.values() if each.file.as_posix() == path)
 
     def _take_out(self) -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}

@@ -13,7 +13,7 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec, resolve_name
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from fuzzsweep.algorithms import ALGORITHMS
@@ -26,7 +26,7 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 class Module(NamedTuple):
-    file: Path
+    file: PurePath  # which a worker on another system can unpickle
     text: bytes
 
 
@@ -103,7 +103,8 @@ def _ours(dotted: str) -> Iterator[tuple[str, Path]]:
     if dotted in ("fuzzsweep", "fuzzsweep.algorithms", "fuzzsweep.segment"):
         for name in sorted(set(_ESTIMATORS.values())):
             yield from _ours(name)
-    parts = _ESTIMATORS.get(dotted, dotted).split(".")
+    # `Source` finds source.py where file names ignore case, so it must do so everywhere.
+    parts = _ESTIMATORS.get(dotted, dotted).lower().split(".")
     for depth in range(2, len(parts) + 1):
         file = Path(__file__).parents[1].joinpath(*parts[1:depth]).with_suffix(".py")
         if file.is_file():
@@ -122,7 +123,7 @@ def _with_imports(waiting: list[tuple[str, Path]], folders: list[str]) -> dict[s
     while waiting:
         name, file = waiting.pop()
         if name not in found:
-            found[name] = Module(file, file.read_bytes() if file.exists() else b"")
+            found[name] = Module(PurePath(file), file.read_bytes() if file.exists() else b"")
             waiting += _located(_imported_by(name, found[name]), folders)
     return found
 

@@ -1,4 +1,5 @@
 import functools
+import pickle
 
 import numpy as np
 from hypothesis import given
@@ -68,3 +69,22 @@ def test_a_users_file_is_named_with_the_estimators_of_ours_that_it_uses(tmp_path
     code = find("mine.py:f", "algorithm", {}, tmp_path).code
     assert "fuzzsweep.algorithms.kernels.weightings" in code
     assert not {"sklearn", "fuzzsweep.algorithms.rough.mktrfcca"} & code.keys()
+
+
+def test_a_name_of_ours_is_found_whether_or_not_file_names_ignore_case(tmp_path):
+    (tmp_path / "mine.py").write_text("from fuzzsweep.algorithms import Source as f")
+    assert "fuzzsweep.algorithms.source" in find("mine.py:f", "algorithm", {}, tmp_path).code
+
+
+def test_line_ends_are_no_part_of_a_files_name(tmp_path):
+    names = set()
+    for end in (b"\n", b"\r\n"):
+        (tmp_path / "mine.py").write_bytes(end.join([b"def f():", b"  return '''a", b"b'''"]))
+        names.add(find("mine.py:f", "algorithm", {}, tmp_path).digest)
+    assert len(names) == 1
+
+
+def test_a_users_file_travels_without_a_path_that_only_this_system_has(tmp_path):
+    (tmp_path / "mine.py").write_text("def f(): pass")
+    sent = pickle.dumps(find("mine.py:f", "algorithm", {}, tmp_path), protocol=0)
+    assert type(tmp_path).__name__.encode() not in sent.split()
