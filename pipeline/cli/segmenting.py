@@ -45,8 +45,11 @@ def _targets(images: list[Path], out: Path | None, suffixes: tuple[str, ...]) ->
 
 
 def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:
+    from fuzzsweep.pipeline.results.folder import folded
+
     def identity(path: Path) -> object:
-        return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+        number = path.exists() and path.stat().st_ino  # 0 on some drives of Windows
+        return (path.stat().st_dev, number) if number else folded(path.resolve())
 
     for path in inputs:
         if path.is_dir():

@@ -12,9 +12,11 @@ from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.noise import is_eight_bit
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results.array_files import save_array
+from fuzzsweep.pipeline.results.folder import DEVICE, folded
 from fuzzsweep.pipeline.results.results import Results
 
 PATTERN = "{dataset}/{case}_{noise}_{level}"
+_UNSAFE = re.compile(rf'[\\:*?"<>|\x00-\x1f]|[. ]$|^(?={DEVICE}).')  # Windows drops a last dot
 
 
 class Exported(NamedTuple):
@@ -25,19 +27,16 @@ class Exported(NamedTuple):
 
 def _within(path: str) -> str:
     """Percent-encode what a file system refuses, or what would lead out of the folder."""
-    parts = (
-        re.sub(r'[\\:*?"<>|\x00-\x1f]|^\.(?=\.?$)', lambda found: f"%{ord(found[0]):02X}", part)
-        for part in path.split("/")
-    )
+    parts = (_UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", part) for part in path.split("/"))
     return "/".join(filter(None, parts))
 
 
 def _check_distinct(paths: Sequence[str]) -> None:
     seen = set()
     for path in paths:
-        if path.casefold() in seen:
+        if folded(path) in seen:
             raise ValueError(f"Two names of this run would both be exported as {path}: change one.")
-        seen.add(path.casefold())
+        seen.add(folded(path))
 
 
 def _exact(case: Case) -> tuple[str, NDArray[Any]]:

@@ -12,6 +12,7 @@ from fuzzsweep.pipeline.report.document import Plot, Table, blocks_of
 from fuzzsweep.pipeline.report.formats import BYTE_ORDER_MARK, as_csv, as_markdown, inert, shortened
 from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.page import page
+from fuzzsweep.pipeline.results.folder import DEVICE
 from fuzzsweep.pipeline.results.results import Results
 
 _ALL_SCORES = "all-scores"
@@ -23,7 +24,7 @@ def _stems(names: Iterable[str]) -> Iterable[str]:
     taken = {_ALL_SCORES}
     for name in names:
         stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[-100:]
-        while stem in taken:
+        while stem in taken or re.match(DEVICE, stem):
             stem += "_"
         taken.add(stem)
         yield stem

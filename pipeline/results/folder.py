@@ -1,15 +1,18 @@
 """A run's folder: who may write to it, and how files in it are replaced."""
 
 import os
+import time
+import unicodedata
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 MANIFEST = "manifest.json"
 CASES = "cases.zarr"
+DEVICE = r"(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"  # Windows has no file of such a name
 _LOCK = ".driver.lock"
 _PARTIAL = ".partial"
 _LITTER = {".DS_Store", "desktop.ini", "Thumbs.db"}
@@ -30,6 +33,21 @@ def partial_name(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
 
 
+def folded(path: str | Path) -> str:
+    """Equal for paths that are one file on macOS or Windows."""
+    return unicodedata.normalize("NFD", str(path)).casefold()
+
+
+def put_in_place(partial: Path, final: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either open, so wait up to 2.5 s."""
+    for attempt in range(8):
+        with suppress(PermissionError):
+            partial.replace(final)
+            return
+        time.sleep(0.01 * 2**attempt)
+    partial.replace(final)
+
+
 def replace_file(file: Path, content: bytes) -> None:
     """A reader finds the old content or the new, never a part."""
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -39,7 +57,7 @@ def replace_file(file: Path, content: bytes) -> None:
             opened.write(content)
             opened.flush()
             os.fsync(opened.fileno())
-        partial.replace(file)
+        put_in_place(partial, file)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fuzzsweep.pipeline.results.folder import partial_name
+from fuzzsweep.pipeline.results.folder import partial_name, put_in_place
 
 _GROUP = '{"zarr_format": 3, "node_type": "group"}'
 
@@ -30,7 +30,7 @@ def write_map(run: Path, name: str, labels: NDArray[Any]) -> None:
     partial = partial_name(final)
     write_array(str(partial), "", labels)
     shutil.rmtree(final, ignore_errors=True)
-    partial.rename(final)
+    put_in_place(partial, final)
 
 
 def read_map(run: Path, name: str) -> NDArray[Any] | None:

@@ -44,12 +44,20 @@ def test_tables_are_exported_as_arrays_and_names_stay_within_the_folder(tmp_path
     sweep = {"datasets": [dataset], "algorithms": [{"name": first_column, "label": ".."}]}
     results = run_here(sweep, tmp_path / "run")
     export(results, tmp_path / "out")
-    (file,) = (tmp_path / "out/labels/%2E./%2E.").glob("*.npy")
+    (file,) = (tmp_path / "out/labels/.%2E/.%2E").glob("*.npy")
     np.testing.assert_array_equal(np.load(file), results.labels(".."))
 
 
-def test_names_that_would_share_a_file_are_refused(tmp_path):
-    sweep = {"datasets": [pictures(1)], "algorithms": [entry("a"), entry("A")]}
-    with pytest.raises(ValueError, match="both be exported as A"):
+def test_names_that_windows_refuses_or_shortens_are_encoded(tmp_path):
+    folders = {"aux": "%61ux", "Con.v2": "%43on.v2", "et al.": "et al%2E", "contour": "contour"}
+    sweep = {"datasets": [pictures(1)], "algorithms": list(map(entry, folders))}
+    export(run_here(sweep, tmp_path / "run"), tmp_path / "out")
+    assert {each.name for each in (tmp_path / "out/labels").iterdir()} == set(folders.values())
+
+
+@pytest.mark.parametrize("labels", [("a", "A"), ("\u00e9", "e\u0301")])
+def test_names_that_would_share_a_file_are_refused(labels, tmp_path):
+    sweep = {"datasets": [pictures(1)], "algorithms": list(map(entry, labels))}
+    with pytest.raises(ValueError, match=f"both be exported as {labels[1]}"):
         export(run_here(sweep, tmp_path / "run"), tmp_path / "out")
     assert not (tmp_path / "out").exists()

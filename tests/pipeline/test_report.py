@@ -251,7 +251,7 @@ def test_tables_get_scatter_plots_and_a_metric_may_have_any_name(tmp_path):
     def odd(labels, truth):
         return np.inf if labels[0] else -1e30
 
-    metrics = ["ca", {"name": odd, "label": "../Seconds"}, {"name": odd, "label": "Parameters"}]
+    metrics = ["ca", *({"name": odd, "label": n} for n in ("../Seconds", "Parameters", "Aux"))]
     algorithms = [{"name": first_column, "label": "x"}, entry("needs an image")]
     sweep = {
         "trials": 2,
@@ -262,6 +262,7 @@ def test_tables_get_scatter_plots_and_a_metric_may_have_any_name(tmp_path):
     results = run_here(sweep, tmp_path / "run", report=True)
     assert {f.stem for f in results.folder.glob("figures/*")} == {"scatter"}
     assert (results.folder / "tables/_seconds.csv").exists()
+    assert (results.folder / "tables/aux_.csv").exists()  # aux.csv is a device on Windows
     assert "Left out, with no result: needs an image." in page_of(results)
 
 

@@ -106,6 +106,7 @@ def test_one_image_goes_into_a_new_folder_and_its_warning_names_it(folder):
     [
         (("segment", ".", "-k", 2, "-o", "out"), ". is a folder"),
         (("segment", "b.tif", "-k", 2, "-o", "b.tif/out.png"), "b.tif is a file"),
+        (("segment", "b.tif", "-k", 2, "-o", "x.png", "--overlay", "X.png"), "written twice"),
         (("init", "b.tif"), "b.tif is a file"),
     ],
 )
