@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from typing import NoReturn
@@ -41,6 +42,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows encodes a pipe or a file as cp1252
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fuzzsweep")
     except ValueError as error:

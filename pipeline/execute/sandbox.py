@@ -24,14 +24,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import psutil
-
 from fuzzsweep.pipeline.execute.admission import (
     Refused,
     check_plugins,
     check_terms,
     installation,
 )
+from fuzzsweep.pipeline.execute.family import Family, outgrows
 
 _POLL = 0.1
 _IDLE = 60.0  # the child leaves after this long without work
@@ -69,6 +68,7 @@ def serve(pipe: IO[bytes]) -> None:
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a method prints must not enter the replies
+    sys.stdout = sys.stderr  # which holds back no line, and refuses no character
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nor a program that it starts read the requests
     shared = open(pickle.load(pipe), "r+b")  # noqa: PTH123, SIM115
     with suppress(OSError):  # so that a killed worker leaves no file
@@ -119,13 +119,12 @@ class Sandbox:
     def __init__(self) -> None:
         self._shared = tempfile.NamedTemporaryFile(delete=False, buffering=0)  # noqa: SIM115
         self._shared.write(_SLOT.pack(-1, 0))
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START.format(__name__)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC | {"PYTHONHASHSEED": "0"},
-            process_group=0,  # or Ctrl-C would reach it while it starts
+        self._slot = mmap.mmap(self._shared.fileno(), _SLOT.size)
+        self._family = Family(
+            ["-P", "-c", _START.format(__name__)],
+            os.environ | dict.fromkeys(_ONE_THREAD, "1") | _MALLOC | {"PYTHONHASHSEED": "0"},
         )
+        self._child = self._family.head
         self.terms = b""  # that it has been found to meet
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(
@@ -140,28 +139,19 @@ class Sandbox:
             _send(self._child.stdin, message)
 
     def _running(self) -> tuple[int, int]:
-        self._shared.seek(0)
-        position, count = _SLOT.unpack(self._shared.read(_SLOT.size))
-        return position, count
-
-    def _memory(self) -> int:
-        try:
-            return int(psutil.Process(self._child.pid).memory_info().rss)
-        except psutil.Error:
-            return 0
+        return _SLOT.unpack(self._slot)
 
     def kill(self) -> None:
         """From any thread; with whatever processes its fits have started."""
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.kill()
+        self._family.kill()
 
     def end(self) -> tuple[int, str]:
         """Make sure that the child is gone; return its last position and its dying words."""
         self.kill()
         self._child.wait()
+        self._shared.seek(_SLOT.size)
         position, words = self._running()[0], self._shared.read().decode(errors="replace")
+        self._slot.close()
         self._shared.close()
         with suppress(OSError):  # gone already; or, on Windows, still open in a dying process
             Path(self._shared.name).unlink()
@@ -178,6 +168,8 @@ class Sandbox:
             return Death(
                 position, f"The worker was killed by {name}, perhaps for lack of memory.", 5
             )
+        if status >= 0xC0000000:  # an exception code of Windows
+            name = f"0x{status:X}"
         how = f"crashed with {name}" if name else f"exited with status {status}"
         return Death(position, f"{words.partition('Extension modules')[0]}The worker {how}.", 2)
 
@@ -194,7 +186,7 @@ class Sandbox:
             elif timeout and now[0] >= 0 and time.monotonic() - since > timeout:
                 self.end()
                 return Death(now[0], f"Timed out: stopped at the timeout of {timeout:g} s.", 1)
-            if memory and self._memory() > memory:
+            if memory and outgrows(self._family, memory):
                 cause = f"Out of memory: stopped past the worker's limit of {memory / 1e9:.2g} GB."
                 return Death(self.end()[0], cause, 2)
 

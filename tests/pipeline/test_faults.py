@@ -2,11 +2,13 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 
 import numpy as np
 import psutil
 import pytest
+from servers import are_gone
 from sweeping import (
     MOSAICS,
     assert_same_rows,
@@ -19,12 +21,13 @@ from sweeping import (
 )
 
 import fuzzsweep
+from fuzzsweep.pipeline.results.folder import replace_file
 from fuzzsweep.pipeline.results.journal import read_journal
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, limits or fork")
 
 METHODS = """
-    import ctypes, os, pathlib, sys, time
+    import faulthandler, os, pathlib, sys, time
     import numpy as np
 
     def fragile(X, random_state, fault=None):
@@ -33,7 +36,7 @@ METHODS = """
             if fault == "raise":
                 raise KeyError("no such thing")
             if fault == "segfault":
-                ctypes.string_at(0)
+                faulthandler._read_null()
             if fault == "hang":
                 sum(range(10**13))  # holds the GIL
             if fault == "exit":
@@ -80,7 +83,6 @@ def slow_sweep(folder, trials, **entry):
     )
 
 
-@posix
 def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
     faults = [0, "raise", 1, "segfault", 2, "hang", 3, "exit", "quit", "memory", 4]
     algorithm = {"name": "methods.py:fragile", "grid": {"fault": faults}}
@@ -93,7 +95,7 @@ def test_a_bad_fit_fails_alone_with_its_cause_and_can_be_retried(folder):
     notes = dict(zip(faults, fuzzsweep.load(folder / "run").fits.note, strict=True))
     assert "KeyError: 'no such thing'" in notes["raise"]
     assert 'methods.py", line 8' in notes["raise"]
-    assert "SIGSEGV" in notes["segfault"]
+    assert ("0xC0000005" if sys.platform == "win32" else "SIGSEGV") in notes["segfault"]
     assert "in fragile" in notes["segfault"]
     assert "timeout of 8 s" in notes["hang"]
     assert "status 7" in notes["exit"]
@@ -123,7 +125,6 @@ def test_a_program_that_a_method_starts_finds_its_input_empty(folder):
     assert set(results.fits.status) == {"ok"}
 
 
-@posix
 def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
     """Set FUZZSWEEP_KILLS for a longer ordeal."""
     kills, rng = int(os.environ.get("FUZZSWEEP_KILLS", 4)), np.random.default_rng(0)
@@ -285,6 +286,64 @@ def test_processes_that_a_fit_forks_neither_hide_its_death_nor_outlive_it(tmp_pa
     running = (p for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie")
     assert forked
     assert not forked & {process.pid for process in running}
+
+
+STARTING = """
+    import os, pathlib, subprocess, sys, time
+
+    def method(X, size):
+        line = [sys.executable, "-c", f"import time; held = b'1' * {size}; time.sleep(100)"]
+        for pid in (subprocess.Popen(line).pid, os.getpid()):
+            pathlib.Path(__file__).with_name(f"{pid}.pid").touch()
+        time.sleep(100)
+
+    def forks(X):
+        held = b"1" * 150_000_000
+        for _ in range(4):
+            if not os.fork():
+                time.sleep(100)
+        time.sleep(2)
+        return X[:, 0] > 0
+"""
+
+
+def run_in_600_mb(folder, algorithm):
+    write(folder / "starting.py", STARTING)
+    table = write_table(folder / "t.csv")
+    sweep = write_sweep(folder, datasets=[table], algorithms=[algorithm], timeout=5)
+    return run_here(sweep, folder / "run", workers=1, cluster={"memory": "600MB"}).fits
+
+
+def test_programs_that_a_fit_starts_count_towards_its_memory_and_end_with_it(tmp_path):
+    fits = run_in_600_mb(tmp_path, {"name": "starting.py:method", "params": {"size": 6 * 10**8}})
+    assert "Out of memory" in fits.note[0]
+    started = {int(file.stem) for file in tmp_path.glob("*.pid")}
+    assert started
+    wait_for(lambda: are_gone(p for p in psutil.process_iter() if p.pid in started), 10)
+
+
+@posix
+def test_memory_that_forked_processes_share_counts_once(tmp_path):
+    assert list(run_in_600_mb(tmp_path, "starting.py:forks").status) == ["ok"]
+
+
+def test_a_file_is_replaced_although_a_reader_has_it_open(tmp_path):
+    """Only Windows objects."""
+    file = write(tmp_path / "manifest.json", "old")
+    threading.Timer(0.1, file.open().close).start()
+    replace_file(file, b"new")
+    assert contents(tmp_path) == {file: b"new"}
+
+
+def test_output_that_cannot_hold_a_character_fails_no_fit_and_no_command(tmp_path):
+    write(tmp_path / "loud.py", "def method(X):\n    print('λ = 1')\n    return X[:, 0] > 0")
+    algorithm = {"name": "loud.py:method", "label": "β"}
+    write_sweep(tmp_path, datasets=[write_table(tmp_path / "t.csv")], algorithms=[algorithm])
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = command("run", "sweep.yaml", "--workers", 1, cwd=tmp_path, env=narrow)
+    assert done.returncode == 0, done.stderr
+    assert r"\u03bb = 1" in done.stderr
+    assert r"\u03b2" in done.stdout
 
 
 def test_the_journal_alone_is_enough_to_resume(tmp_path):

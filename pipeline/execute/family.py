@@ -1,0 +1,102 @@
+"""A child Python and all the processes that it starts, to be measured and killed as one.
+
+On POSIX systems that is a process group, and on Windows a job object. Neither receives Ctrl-C.
+"""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+import weakref
+from contextlib import suppress
+from functools import lru_cache
+
+import psutil
+
+if sys.platform == "win32":
+    from ctypes.wintypes import HANDLE
+
+    _WINDOWS = ctypes.WinDLL("kernel32", use_last_error=True)
+    _WINDOWS.CreateJobObjectW.restype = HANDLE
+    _PROCESS_LIST, _EXTENDED_LIMITS = 3, 9
+    # JOBOBJECT_EXTENDED_LIMIT_INFORMATION with KILL_ON_JOB_CLOSE, so that all die with the worker,
+    # and DIE_ON_UNHANDLED_EXCEPTION, so that a crash waits on no dialogue.
+    _LIMITS = (ctypes.c_uint32 * 36)(0, 0, 0, 0, 0x2000 | 0x400)
+
+    class Family:
+        def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
+            # As in multiprocessing: a venv's python.exe would only launch the real one.
+            self.head = subprocess.Popen(
+                [sys._base_executable, *arguments],  # type: ignore[attr-defined]
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment | {"__PYVENV_LAUNCHER__": sys.executable},
+                creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
+            )
+            self._job = job = HANDLE(_WINDOWS.CreateJobObjectW(None, None))
+            weakref.finalize(self, _WINDOWS.CloseHandle, job)
+            size, head = ctypes.sizeof(_LIMITS), HANDLE(self.head._handle)  # type: ignore[attr-defined]
+            if not (
+                _WINDOWS.SetInformationJobObject(job, _EXTENDED_LIMITS, _LIMITS, size)
+                and _WINDOWS.AssignProcessToJobObject(job, head)
+            ):
+                raise ctypes.WinError(ctypes.get_last_error())
+
+        def members(self) -> list[int]:
+            listed = (ctypes.c_uint64 * 1024)()  # two 32-bit counts, then the ids
+            size = ctypes.sizeof(listed)
+            _WINDOWS.QueryInformationJobObject(self._job, _PROCESS_LIST, listed, size, None)
+            return listed[1 : 1 + (listed[0] >> 32)]
+
+        def kill(self) -> None:
+            _WINDOWS.TerminateJobObject(self._job, 1)
+
+else:
+
+    @lru_cache(maxsize=1)
+    def _groups(second: int) -> dict[int, list[int]]:
+        """One look a second serves all families, as a node may have thousands of processes."""
+        groups: dict[int, list[int]] = {}
+        for pid in psutil.pids():
+            with suppress(OSError):
+                groups.setdefault(os.getpgid(pid), []).append(pid)
+        return groups
+
+    class Family:
+        def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
+            self.head = subprocess.Popen(
+                [sys.executable, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                process_group=0,
+            )
+
+        def members(self) -> list[int]:
+            return _groups(int(time.monotonic())).get(self.head.pid, [self.head.pid])
+
+        def kill(self) -> None:
+            with suppress(OSError):
+                os.killpg(self.head.pid, signal.SIGKILL)
+            self.head.kill()
+
+
+def _memory(pid: int, *, unshared: bool) -> int:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        with suppress(psutil.AccessDenied):  # macOS tells only root
+            if unshared:
+                return int(process.memory_full_info().uss)
+        return int(process.memory_info().rss)
+    return 0
+
+
+def outgrows(family: Family, limit: int) -> bool:
+    """A forked process counts only for the pages that are its own, which are slow to tell."""
+    members = family.members()
+    return all(
+        sum(_memory(pid, unshared=exact and pid != family.head.pid) for pid in members) > limit
+        for exact in (False, True)
+    )
