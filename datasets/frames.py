@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.datasets.case import read_npy
+from fuzzsweep.datasets.case import as_argument, read_npy
 from fuzzsweep.datasets.files import cells
-from fuzzsweep.datasets.files.header import find_start
-from fuzzsweep.datasets.files.numbers import convert, find_decimal, tidy
+from fuzzsweep.datasets.files.header import find_start, lacks_corner
+from fuzzsweep.datasets.files.numbers import convert, find_decimal, looks_numeric, tidy, trimmed
 from fuzzsweep.datasets.settings import reading
 
 _SPREADSHEETS = {".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"}
@@ -27,7 +27,7 @@ def _from_cells(
     decimal: str | None,
     semicolons: bool = False,
 ) -> pd.DataFrame:
-    columns = [pc.utf8_trim_whitespace(column[skip:]) for column in columns]
+    columns = [trimmed(column[skip:]) for column in columns]
     filled = [np.asarray(pc.binary_length(column)) > 0 for column in columns]
     rows = np.flatnonzero(np.any(filled, axis=0))
     if not len(rows):
@@ -40,7 +40,11 @@ def _from_cells(
         head = list(
             zip(*(column.take(rows[:_HEAD]).to_pylist() for column in columns), strict=True)
         )
-        start, header = find_start(head, header)
+        worded = not any(map(looks_numeric, head[0])) if header is None else header
+        if worded and lacks_corner(head):
+            start, header, head[0] = 0, True, ("", *head[0][:-1])
+        else:
+            start, header = find_start(head, header)
         names = [tidy(name) for name in head[start]] if header else [""] * len(columns)
         rows = rows[start + header :]
     if not len(rows):
@@ -55,13 +59,14 @@ def _from_cells(
     ]
     rows += skip + 1
     decimal = decimal or find_decimal(columns, rows, semicolons)
-    frame = pd.DataFrame({i: convert(c, decimal) for i, c in enumerate(columns, start=1)}, rows)
+    converted = {i: convert(column, decimal) for i, column in enumerate(columns, start=1)}
+    frame = pd.DataFrame(converted, rows)
     return frame.set_axis([names[i] for i in kept], axis=1) if header else frame
 
 
 def as_frame(data: Any) -> pd.DataFrame:
     """An array (N,), (N, D) or of records, with rows and unnamed columns counted from 1."""
-    array = np.asarray(data)
+    array = as_argument(data)
     if array.ndim not in (1, 2):
         raise ValueError(f"a table has rows and columns, not the shape {array.shape}")
     cells.check_cells(array.size)
@@ -72,7 +77,10 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
-    """The matrix, followed by each vector of its length as a column of the vector's name."""
+    """The matrix, followed by each vector of its length as a column of the vector's name.
+
+    Those are listed in `attrs["beside"]`: they may be labels or folds, but are not features.
+    """
     from scipy.io import loadmat, matlab, whosmat
 
     with path.open("rb") as file:
@@ -83,8 +91,10 @@ def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
     arrays = {
         name: value.toarray() if hasattr(value, "toarray") else np.asarray(value)
         for name, value in loaded.items()
-        if not name.startswith("__")
+        if not name.startswith("__") and not isinstance(value, dict)
     }
+    if not arrays:
+        raise ValueError("it holds no matrix; save one by itself, outside any struct")
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if variable is None and len(matrices) > 1:
         raise ValueError(f"it has several matrices; set `variable` to one of {', '.join(matrices)}")
@@ -92,7 +102,10 @@ def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
     if variable not in arrays:
         raise ValueError(unknown("variable", variable, arrays))
     frame = as_frame(arrays.pop(variable))
-    return frame.assign(**{name: a for name, a in arrays.items() if a.shape == (len(frame),)})
+    vectors = {name: array for name, array in arrays.items() if array.shape == (len(frame),)}
+    frame = frame.join(pd.DataFrame(vectors, frame.index)) if vectors else frame
+    frame.attrs["beside"] = list(vectors) if variable in matrices else []
+    return frame
 
 
 def _from_parquet(path: Path) -> pd.DataFrame:
@@ -101,10 +114,11 @@ def _from_parquet(path: Path) -> pd.DataFrame:
     with ParquetFile(path) as file:
         cells.check_cells(file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas()
-    if not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(
-            names=frame.index.name or "" if frame.index.nlevels == 1 else None
-        )
+    # Of pandas's index, names become columns; whole numbers only count or identify the rows.
+    index = frame.index
+    for level in reversed(range(index.nlevels)):
+        if (names := index.get_level_values(level)).dtype.kind not in "iu":
+            frame.insert(0, names.name or "", names)
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
@@ -138,7 +152,9 @@ def read_frame(
         elif suffix in (".parquet", ".pq"):
             frame = _from_parquet(path)
         elif suffix in _SPREADSHEETS:
-            frame = _from_cells(cells.read_sheet(path, sheet), header, skip, decimal)
+            frame = _from_cells(
+                cells.read_sheet(path, sheet, decimal or "."), header, skip, decimal
+            )
         elif suffix == ".arff":
             names, columns = cells.split_arff(cells.read_text(path, encoding))
             frame = _from_cells(columns, names, 0, ".")

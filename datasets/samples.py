@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,14 +42,13 @@ def _refuse(column: pd.Series, bad: Any, remedy: str) -> None:
     if (bad := np.asarray(bad)).any():
         value = column.iloc[bad.argmax()]
         shown = "a missing value" if pd.isna(value) is True else f"{str(value)!r:.60}"
-        raise ValueError(
-            f"Row {column.index[bad.argmax()]}, column {column.name!r} has {shown}{remedy}"
-        )
+        name = repr(column.name) if isinstance(column.name, str) else column.name
+        raise ValueError(f"Row {column.index[bad.argmax()]}, column {name} has {shown}{remedy}")
 
 
 def _feature(column: pd.Series) -> NDArray[np.float64]:
     if column.dtype.kind not in "biuf":
-        is_number = np.array([isinstance(cell, Real | np.bool_) for cell in column], bool)
+        is_number = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in column], bool)
         remedy = ", which is not a number. Correct it, or name the column in `label` or `drop`."
         text = ~is_number & column.notna()
         _refuse(column, text & ~column.astype(object).map(str).map(looks_numeric), remedy)
@@ -101,7 +101,9 @@ def samples_of(
     """`label` is a column, an array or None. All other columns but `drop` are features."""
     names = frame.columns.tolist()
     try:
-        excluded = {position_of(column, names) for column in drop}
+        excluded = {
+            position_of(column, names) for column in (*drop, *frame.attrs.get("beside", ()))
+        }
         labels = None
         if isinstance(label, np.ndarray):
             if label.shape not in ((len(frame),), (len(frame), 1)):

@@ -51,6 +51,8 @@ def _plain(values: Any) -> NDArray[Any]:
         return column
     missing = pd.isna(column)
     known = pd.Series(column[~missing]).infer_objects()
+    if known.dtype.kind in "iu" and not missing.any():
+        return np.asarray(known).reshape(column.shape)
     if known.dtype.kind in "biuf":
         return np.where(missing, np.nan, column).astype(np.float64)
     return np.where(missing, "", column.astype(str))

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -24,6 +25,7 @@ MAX_CELLS = 100_000_000
 _SEPARATORS = "\t;|, "  # the later ones also occur within numbers and names
 _SAMPLE = 100  # rows
 _RAGGED = 1 << 14  # characters
+_BLOCK = 1 << 20  # bytes
 
 
 def check_cells(count: int) -> None:
@@ -38,11 +40,13 @@ def check_bytes(count: int) -> None:
 
 def read_text(path: Path, encoding: str | None) -> str:
     """By default, what spreadsheets write: UTF-16 with its mark, UTF-8, or Windows-1252."""
-    with path.open("rb") as file:
-        marked = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    content = path.read_bytes()
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for each in [encoding] if encoding else ["utf-16"] if marked else ["utf-8", "cp1252"]:
         with suppress(UnicodeError):
-            text = path.read_text(each).removeprefix("\ufeff")
+            text = content.decode(each).removeprefix("\ufeff")
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
             if "\0" in text:
                 line = text.count("\n", 0, text.index("\0")) + 1
                 raise ValueError(
@@ -92,12 +96,14 @@ def _rectangular(text: str, separator: str, quote: str, width: int) -> Cells | N
     """Arrow is several times faster than `csv`, but only takes a plain row on every line."""
     if quote in text and (f"{separator} {quote}" in text or text.count(quote) % 2):
         return None
-    lines, names = text.count("\n"), [str(column) for column in range(width)]
+    content, names = text.encode(), [str(column) for column in range(width)]
+    blocks = np.array_split(np.frombuffer(content, np.uint8), 1 + len(content) // _BLOCK)
+    lines = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
     check_cells(lines * width)
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, quote_char=quote, ignore_empty_lines=False
             ),
@@ -130,7 +136,8 @@ def split_arff(text: str) -> tuple[list[str], Cells]:
     if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
         raise ValueError("it has no line @data")
     head, body = text[: data.start()], text[data.end() :]
-    body = re.sub(r"(?m)^[ \t]*%.*", "", body) if "%" in body else body
+    if "%" in body:  # a comment, unless it is quoted
+        body = re.sub(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|%.*""", r"\1", body)
     if re.match(r"\s*{", body):
         raise ValueError("it is sparse ARFF; save it in full")
     names = re.findall(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))""", head)
@@ -151,15 +158,16 @@ def _check_workbook(path: Path) -> None:
                 check_cells(width * int(last[2]))
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, decimal: str) -> str:
     if not isinstance(cell, float):
         return str(cell)
     text = repr(cell).removesuffix(".0")
     # A stored 1.234 is never 1234, whatever the cells that hold text may suggest.
-    return text + "0" if text[-4:-3] == "." and re.match(DOUBTFUL, text) else text
+    text += "0" if text[-4:-3] == "." and re.match(DOUBTFUL, text) else ""
+    return text.replace(".", decimal)
 
 
-def read_sheet(path: Path, sheet: str | None) -> Cells:
+def read_sheet(path: Path, sheet: str | None, decimal: str) -> Cells:
     """By default the one sheet that has several rows with numbers."""
     from python_calamine import CalamineWorkbook
 
@@ -174,7 +182,7 @@ def read_sheet(path: Path, sheet: str | None) -> Cells:
         # The warning is about merged cells, whose ranges are not used here.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        sheets[name] = [[_text(cell) for cell in row] for row in rows]
+        sheets[name] = [[_text(cell, decimal) for cell in row] for row in rows]
     tables = [
         name
         for name, rows in sheets.items()

@@ -43,6 +43,12 @@ def _bytes(column: Any) -> bytes:
     return bytes(column.buffers()[2] or b"")
 
 
+def trimmed(column: Any) -> Any:
+    """Most columns have no space at all, which their bytes show at once."""
+    signed = np.frombuffer(column.buffers()[2] or b"", np.int8)  # beyond ASCII, they are negative
+    return column if signed.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(column)
+
+
 def _first(columns: list[Any], pattern: str, unless: str = "^$") -> tuple[int, str] | None:
     """A cell that matches, with its position."""
     for column in columns:
@@ -92,11 +98,18 @@ def _floats(column: Any, decimal: str) -> Any:
 def convert(column: Any, decimal: str) -> Any:
     """Whole numbers, floats, text, or both of the last as objects. A missing value is NaN."""
     if looks_numeric(column[0].as_py()) and not np.isnan(values := _floats(column, decimal)).any():
-        whole = (values == np.rint(values)).all() and (np.abs(values) < 2**53).all()
-        return values.astype(np.int64) if whole else values
+        if not (values[0].is_integer() and (values == np.rint(values)).all()):
+            return values
+        if np.abs(values).max() < 2**53:
+            return values.astype(np.int64)
+        with suppress(pa.ArrowInvalid):  # long codes, which floats would merge
+            return pc.cast(column, pa.int64()).to_numpy()
+        return values
     coded = column.dictionary_encode()
     words, values = coded.dictionary, _floats(coded.dictionary, decimal)
     is_text = np.isnan(values) & ~np.asarray(pc.is_in(words, pa.array(MISSING)))
+    if is_text.all():
+        return pa.array(map(tidy, words.to_pylist())).take(coded.indices).to_pandas().array
     if is_text.any():
         values = np.array([int(v) if v.is_integer() else v for v in values.tolist()], object)
         values[is_text] = [tidy(word) for word in words.filter(is_text).to_pylist()]

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,8 @@ SAVED = {
     "empty rows and columns": "\n," + CSV.replace("\n", ",\n\n  \n,"),
     "decomposed": CSV.replace("été", "e\u0301te\u0301", 1).replace("è", "e\u0300"),
     "row names": FRAME.to_csv(),
+    "R": FRAME.set_axis([1, 2, 5, 7]).to_csv(sep=" ", index_label=False, quoting=2),
+    "R with names": FRAME.set_axis(list("dcba")).to_csv(sep="\t", index_label=False),
     "line break": CSV.replace("hiver", '"hi\nver"'),
 }
 
@@ -86,6 +89,7 @@ def test_no_header_loses_no_row(tmp_path, text):
         (CSV, {"label": 0}, "count from 1 to 3"),
         (CSV, {"drop": [1, 2]}, "No column is left"),
         (CSV.replace("0.25", "0,25"), {}, "row 4 has more cells"),
+        (CSV.replace(",espèce", ""), {}, "row 2 has more cells"),
         (CSV.replace("hiver", '"hiver', 1), {}, "quotation mark in row 4"),
         (CSV.replace("masse", "long"), {}, "two columns named 'long'"),
         (FRENCH.replace("6,4", "6.4"), {}, "row 5 has '6.4' and row 2 has '5,1'"),
@@ -106,6 +110,33 @@ def test_no_header_loses_no_row(tmp_path, text):
 def test_what_is_wrong_or_in_doubt_is_named(tmp_path, text, written, message):
     with pytest.raises(ValueError, match=rf"t\.csv.*{message}"):
         from_text(tmp_path, text, **{"label": -1} | written)
+
+
+def test_one_column_from_r_is_not_a_title_above_two(tmp_path):
+    assert from_text(tmp_path, '"a"\n"1" 5.1\n"2" 4.9\n').data.tolist() == [[5.1], [4.9]]
+    assert from_text(tmp_path, "Sales\n2001,5.1\n2002,4.9\n").data.shape == (2, 2)
+
+
+def test_long_codes_stay_apart(tmp_path):
+    codes = 2**60 + CODES
+    check(from_text(tmp_path, FRAME.assign(espèce=codes).to_csv(), label=-1))
+    check(table(data=X, label=codes.astype(object)))
+
+
+def test_only_the_table_gives_features(tmp_path):
+    savemat(tmp_path / "t.mat", {"fea": X, "gnd": CODES, "fold": [1, 2, 1, 2]})
+    assert_array_equal(table(tmp_path, path="t.mat").data, X)
+    check(table(tmp_path, path="t.mat", label="gnd"))
+    FRAME.set_index([[1, 1, 2, 2], "espèce"]).to_parquet(tmp_path / "t.parquet")
+    check(table(tmp_path, path="t.parquet", label="espèce"))
+
+
+def test_stored_numbers_are_numbers(tmp_path):
+    FRAME.to_excel(tmp_path / "t.xlsx", index=False)
+    check(table(tmp_path, path="t.xlsx", label=-1, decimal=","))
+    exact = FRAME.assign(long=[Decimal(str(each)) for each in X[:, 0]])
+    exact.to_parquet(tmp_path / "t.parquet")
+    check(table(tmp_path, path="t.parquet", label=-1))
 
 
 def test_options_settle_doubts(tmp_path):
@@ -160,7 +191,8 @@ def test_other_formats(tmp_path):
     savemat(tmp_path / "one.mat", {"data": np.c_[X, CODES]})
     savemat(tmp_path / "two.mat", {"y": FRAME["espèce"].to_numpy(object), "X": X, "k": 2})
     head = "% note\n@RELATION r\n@attribute 'la long' real\n@ATTRIBUTE m REAL\n@attribute c {a,b}\n"
-    arff = head + "@DATA\n% note\n" + BODY.replace("hiver", " 'l\\'hiver, 2'")
+    arff = head + "@DATA\n% note\n" + BODY.replace("hiver", " 'l\\'hiver, 2%'") + "% end"
+    arff = arff.replace("été", "été % note", 1)
     (tmp_path / "t.arff").write_text(arff, "utf-8")
     for name in ("t.xlsx", "t.parquet", "t.npy", "one.mat", "two.mat", "t.arff"):
         check(table(tmp_path, path=name, label=-1))
@@ -168,7 +200,7 @@ def test_other_formats(tmp_path):
     assert read_frame(tmp_path / "t.arff").loc[10].to_dict() == {
         "la long": 7,
         "m": 0.25,
-        "c": "l'hiver, 2",
+        "c": "l'hiver, 2%",
     }
 
 
@@ -203,6 +235,7 @@ def test_arrays_and_frames():
         ({"data": FRAME.astype(object).replace(45, "x"), "label": -1}, "Row 4, column 'masse'"),
         ({"data": X, "label": ["a", None, "b", "b"]}, "Row 2.*needs a label"),
         ({"data": X, "label": [1, 2]}, r"4 rows, but labels of the shape \(2,\)"),
+        ({"data": np.ma.masked_less(X, 0)}, "masked values"),
         ({}, "either a `path`"),
     ]:
         with pytest.raises(ValueError, match=message):
