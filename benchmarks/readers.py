@@ -25,8 +25,9 @@ from scipy.io import arff, loadmat, savemat
 from skimage import data
 
 from fuzzsweep.datasets.frames import read_frame
-from fuzzsweep.datasets.images import read_image, read_mask
+from fuzzsweep.datasets.images import read_image
 from fuzzsweep.datasets.kinds import dataset_from
+from fuzzsweep.datasets.masks import read_mask
 from fuzzsweep.datasets.settings import data_folder
 
 cv2.setNumThreads(1)

@@ -1,15 +1,13 @@
 """A case: one image or table, with its truths, its number of clusters and its sources."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from fuzzsweep.algorithms.scoring.contingency import encode
 
 Form: TypeAlias = Literal["image", "table", "prototypes"]  # only a source can be prototypes
 IGNORED = -1
@@ -20,17 +18,27 @@ class Truth(NamedTuple):
     names: tuple[str, ...]  # of the classes
 
     @classmethod
-    def of(cls, labels: ArrayLike, ignored: NDArray[np.bool_] | None = None) -> "Truth":
-        """From labels of any kind. Samples marked `ignored` are clustered but not scored."""
+    def of(cls, labels: ArrayLike, ignore: Sequence[int] = ()) -> "Truth":
+        """From labels of any kind. Samples of those in `ignore` are clustered but not scored."""
         labels = np.asarray(labels)
-        kept = np.ones(labels.shape, bool) if ignored is None else ~ignored
+        values, lengths = runs_of(labels)
+        names, places = np.unique(values, return_inverse=True)
+        kept = ~np.isin(names, ignore) if ignore else np.ones(len(names), bool)
         if not kept.any():
             raise ValueError("The truth has no labelled sample.")
-        coded = encode(labels[kept])
-        present = np.bincount(coded.codes.astype(np.intp), minlength=len(coded.names)) > 0
-        codes = np.full(labels.shape, IGNORED, np.int32)
-        codes[kept] = (np.cumsum(present) - 1)[coded.codes]
-        return cls(codes, tuple(map(str, coded.names[present].tolist())))
+        codes = np.where(kept, np.cumsum(kept) - 1, IGNORED).astype(np.int32)[places]
+        return cls(
+            codes.repeat(lengths).reshape(labels.shape), tuple(map(str, names[kept].tolist()))
+        )
+
+
+def runs_of(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The label and length of each run along the rows. A mask has far fewer runs than pixels."""
+    flat = labels.ravel()
+    changes = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    bounds = np.flatnonzero(changes)
+    return flat[bounds[:-1]], np.diff(bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,8 @@ Recipe: TypeAlias = Callable[[], Case]
 
 def as_argument(given: Any) -> Any:
     """A file, an array or None, in the form that a recipe takes."""
+    if np.ma.is_masked(given):
+        raise ValueError("The array has masked values. Fill them in, as with its `filled` method.")
     return given if isinstance(given, Path | None) else np.asarray(given)
 
 

@@ -41,10 +41,6 @@ class Download(NamedTuple):
     citation: str
     parts: tuple[Part, ...]
 
-    @property
-    def addresses(self) -> list[str]:
-        return [part.address for part in self.parts]
-
 
 _BERKELEY = "https://www2.eecs.berkeley.edu/Research/Projects/CS/vision"
 _WEIZMANN = "https://www.wisdom.weizmann.ac.il/~vision/Seg_Evaluation_DB/download"
@@ -144,7 +140,8 @@ def _checked(part: Part, file: Path, staging: Path) -> list[tuple[Path, Path]]:
         from fuzzsweep.datasets.frames import read_frame
 
         if file.suffix == ".gif":
-            decode(file)
+            with reading(part.file, "an image"):
+                decode(file)
         elif read_frame(file, header=False).select_dtypes("number").shape[1] < 2:
             raise ValueError(f"{part.file} is not a table of numbers.")
         return [(file, Path(part.place))]

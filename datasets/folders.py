@@ -21,8 +21,8 @@ from pydantic import (
 
 from fuzzsweep.datasets.case import Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
-from fuzzsweep.datasets.files.pictures import SUFFIXES
-from fuzzsweep.datasets.images import Given, checked_range, image_argument, image_source, read_case
+from fuzzsweep.datasets.files.pictures import SUFFIXES, Given
+from fuzzsweep.datasets.images import checked_range, image_argument, image_source, read_case
 from fuzzsweep.datasets.masks import Label
 from fuzzsweep.datasets.settings import OneOrMore, SettingError, from_folder, is_array, listed
 

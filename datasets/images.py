@@ -1,34 +1,23 @@
 """Images on a 0-1 scale. The same picture gives the same bits, however it was stored."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from PIL import Image
 
 from fuzzsweep.datasets.case import Case, Recipe, as_argument
 from fuzzsweep.datasets.dataset import SourceSettings
-from fuzzsweep.datasets.files.pictures import Picture, decode, from_array, is_flat
-from fuzzsweep.datasets.masks import Label, as_mask, read_mask
+from fuzzsweep.datasets.files.pictures import Given, Picture, decode, is_flat
+from fuzzsweep.datasets.masks import Label, has_rims, read_mask
 from fuzzsweep.datasets.settings import reading
-
-__all__ = [
-    "Range",
-    "as_image",
-    "image_argument",
-    "image_source",
-    "read_case",
-    "read_image",
-    "read_mask",
-]
 
 # What counts as 0 and 1: both values, the upper alone, or each image's own least and greatest.
 Range: TypeAlias = Sequence[float] | float | Literal["data"] | None
-Given: TypeAlias = Path | NDArray[Any]
 
 _STRIP = 1 << 16  # values: temporaries stay in the cache
 _ROUNDING = 1e-6
@@ -47,8 +36,9 @@ def checked_range(range: Any) -> tuple[float, float] | Literal["data"] | None:
     return float(ends[0]), float(ends[1])
 
 
-def _strips(values: NDArray[Any]) -> list[NDArray[Any]]:
-    return np.array_split(values, min(len(values), 1 + values.size // _STRIP))
+def _strips(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    rows = max(1, _STRIP // values[0].size)
+    return (values[top : top + rows] for top in range(0, len(values), rows))
 
 
 def _usual_white(values: NDArray[Any], least: float, most: float) -> int:
@@ -74,7 +64,8 @@ def _ends(picture: Picture, range: Range) -> tuple[float, float]:
     values, range = picture.values, checked_range(range)
     if range is None and (picture.white or values.dtype == np.uint8):
         return 0, picture.white or 255
-    least, most = float(values.min()), float(values.max())
+    extremes = np.array([(strip.min(), strip.max()) for strip in _strips(values)], float)
+    least, most = extremes.min(), extremes.max()
     if not np.isfinite([least, most]).all():
         row, column = np.unravel_index(np.isfinite(values).argmin(), values.shape)[:2]
         raise ValueError(f"it has NaN or infinity at row {row + 1}, column {column + 1}")
@@ -95,28 +86,41 @@ def _scaled(picture: Picture, range: Range) -> NDArray[np.float32]:
         # Division is rounded correctly, so k / 255 and 257 k / 65535 are the same float32.
         np.divide(values, np.float32(high), out=image)
         return image
-    for stored, strip in zip(_strips(values), _strips(image), strict=True):
-        if (low, high) != (0, 1):
-            stored = np.subtract(stored, low, dtype=np.float64) / (high - low)
-        np.clip(stored, 0, 1, out=strip)
+
+    def shifted(stored: NDArray[Any]) -> NDArray[Any]:
+        if (low, high) == (0, 1):
+            return stored
+        return np.asarray(np.subtract(stored, low, dtype=np.float64) / (high - low))
+
     # Floats that began as 8 bits carry the rounding of whichever way they were converted.
     slack = 0.07 if values.dtype == np.float16 else 1e-4
-    if all(np.abs(s * 255 - np.rint(s * 255)).max() < slack for s in _strips(image)):
-        for strip in _strips(image):
-            np.divide(np.rint(strip * 255), 255, out=strip)
+    strips = list(zip(_strips(values), _strips(image), strict=True))
+    if not all(_to_eight_bits(shifted(stored), strip, slack) for stored, strip in strips):
+        for stored, strip in strips:
+            np.clip(shifted(stored), 0, 1, out=strip)
     return image
 
 
-def read_image(path: Path, range: Range = None) -> NDArray[np.float32]:
-    """(H, W) or (H, W, bands) on a 0-1 scale, upright, without alpha."""
-    picture = decode(path)
-    with reading(path, "an image"):
+def _to_eight_bits(image: NDArray[Any], out: NDArray[np.float32], slack: float) -> bool:
+    """Round to the 256 levels, and say whether no value moved by `slack` of a level."""
+    levels = np.multiply(image, 255, dtype=np.float32)
+    np.rint(levels, out=out)
+    levels -= out
+    np.divide(np.abs(out, out=out), 255, out=out)  # a value just below 0 would round to -0.0
+    return bool(levels.max() < slack and levels.min() > -slack)
+
+
+def read_image(given: Given, range: Range = None) -> NDArray[np.float32]:
+    """A new array (H, W) or (H, W, bands) on a 0-1 scale, upright, without alpha."""
+    with reading(given, "an image"):
+        picture = decode(given)
+        if (palette := picture.palette) is not None:
+            colours = palette if np.ptp(palette[picture.used()], axis=1).any() else palette[:, 0]
+            picture = Picture(colours[picture.values], picture.alpha)
         if picture.alpha is not None and not is_flat(picture.alpha):
             if is_flat(picture.values):
                 raise ValueError("it is drawn in transparency alone; flatten it on a background")
-            warnings.warn(f"The transparency of {path} is ignored.", stacklevel=2)
-        if picture.palette is not None:
-            picture = Picture(picture.colours()[picture.values])
+            warnings.warn(f"The transparency of {given} is ignored.", stacklevel=2)
         return _scaled(picture, range)
 
 
@@ -127,28 +131,30 @@ def image_argument(given: Any) -> Any:
     return as_argument(given)
 
 
-def as_image(array: ArrayLike, range: Range = None) -> NDArray[np.float32]:
-    """A new array, by the rules of `read_image`."""
-    with reading("the array", "an image"):
-        return _scaled(from_array(np.asarray(array)), range)
-
-
 def read_case(
     image: Given, masks: Sequence[Given] = (), range: Range = None, ignore: Sequence[Label] = ()
 ) -> Case:
-    pixels = read_image(image, range) if isinstance(image, Path) else as_image(image, range)
-    truths = [read_mask(m, ignore) if isinstance(m, Path) else as_mask(m, ignore) for m in masks]
+    pixels, truths = read_image(image, range), [read_mask(mask, ignore) for mask in masks]
     for mask, truth in zip(masks, truths, strict=True):
         if truth.codes.shape != pixels.shape[:2]:
             raise ValueError(
                 f"The mask {_sized(mask, truth.codes)}, its image {_sized(image, pixels)}."
             )
+        if len(truth.names) > 2 and has_rims(truth.codes):
+            warnings.warn(
+                f"The mask {_named(mask)} has thin rims of one class between two others. If it "
+                "was resized, do that again by nearest neighbour.",
+                stacklevel=2,
+            )
     return Case("image", pixels, tuple(truths))
 
 
+def _named(given: Given) -> Path | str:
+    return given if isinstance(given, Path) else "array"
+
+
 def _sized(given: Given, values: NDArray[Any]) -> str:
-    name = given if isinstance(given, Path) else "array"
-    return f"{name} has the size {values.shape[1]} × {values.shape[0]}"
+    return f"{_named(given)} has the size {values.shape[1]} × {values.shape[0]}"
 
 
 def image_source(

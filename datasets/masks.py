@@ -1,15 +1,14 @@
 """Masks: label, palette, colour or black-and-white images that hold a truth."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import ImageColor
 
-from fuzzsweep.datasets.case import IGNORED, Truth
-from fuzzsweep.datasets.files.pictures import Picture, decode, from_array, is_flat
+from fuzzsweep.datasets.case import IGNORED, Truth, runs_of
+from fuzzsweep.datasets.files.pictures import Given, Picture, decode, is_flat
 from fuzzsweep.datasets.settings import reading
 
 Label: TypeAlias = int | str  # a value or a palette index; or a colour, as "#e0e0c0" or "white"
@@ -33,18 +32,24 @@ def _labels(picture: Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], li
         if not (np.isfinite(values) & (values == np.rint(values))).all():
             raise ValueError("its values are not all whole numbers, so they are not labels")
         values = values.astype(np.int64)
-    if picture.palette is not None:
-        greys, used = picture.colours(), picture.indices()
-        if greys.ndim == 2 or len(set(greys[used])) < len(used):
-            named = np.isin(_packed(picture.palette), [_packed(each) for each in colours])
+    if (palette := picture.palette) is not None:
+        used = picture.used()
+        greys = set(palette[used, 0].tolist())
+        if np.ptp(palette, axis=1).any() or len(greys) < len(used):
+            named = np.isin(_packed(palette), [_packed(each) for each in colours])
             return values, numbers + np.flatnonzero(named).tolist(), False
-        values = greys[values]  # saving a grey mask as GIF renumbers its levels
+        if doubts := set(numbers) & set(used.tolist()) - greys:
+            raise ValueError(
+                f"{min(doubts)} is an index of its palette, but none of its greys; "
+                'give `ignore` as a colour, such as "#ffffff"'
+            )
+        values = palette[:, 0][values]  # saving a grey mask as GIF renumbers its levels
     if values.ndim == 3 and all((values[..., 0] == b).all() for b in np.moveaxis(values, 2, 0)[1:]):
         values = values[..., 0]
     if values.ndim == 2:
         levels = numbers + [r for r, g, b in colours if r == g == b]
-        if values.dtype == bool and 255 in levels:  # white, as viewers show a 1-bit mask
-            levels.append(1)
+        if values.dtype == bool:  # viewers show it as black and white
+            return values.astype(np.uint8), levels + [1] * (255 in levels), False
         return values, levels, False
     if values.shape[2] != 3 or values.min() < 0 or values.max() > 255:
         raise ValueError(
@@ -90,36 +95,47 @@ def _refuse_blur(truth: Truth, labels: NDArray[Any]) -> None:
         )
 
 
+def has_rims(codes: NDArray[np.int32]) -> bool:
+    """Whether solid classes also line, thinly, many edges between a lower and a higher class.
+
+    Interpolating labels does that, but so does nature: the fluid that fills a brain's ventricles
+    also parts its grey matter from the background.
+    """
+    labels, lengths = runs_of(codes)
+    steps = np.diff(labels)
+    between = np.pad(np.sign(steps[:-1]) == np.sign(steps[1:]), 1)[: len(labels)]
+    rim = between & (lengths <= 3) & (labels != IGNORED)
+    if (count := np.count_nonzero(rim)) < 20:
+        return False
+    sizes, rims = (np.bincount(labels - IGNORED, n) for n in (lengths, lengths * rim))
+    others = np.count_nonzero(between & ~rim) + np.count_nonzero(np.abs(steps) > 1)
+    return bool(4 * count > others and 4 * rims.sum() < sizes[rims > 0].sum())
+
+
 def _truth(picture: Picture, ignore: Sequence[Label]) -> Truth:
     if picture.lossy:
         raise ValueError(
             "lossy compression, as in JPEG, blurs labels into false classes; save masks as PNG"
         )
+    alpha = picture.alpha if picture.palette is None else None  # an index is a class, seen or not
+    if alpha is not None and is_flat(alpha):
+        alpha = None
+    if alpha is not None and is_flat(picture.values):
+        picture, alpha = Picture(alpha), None
     labels, ignored, coloured = _labels(picture, ignore)
-    cut_out = picture.alpha is not None and not is_flat(picture.alpha)
-    if cut_out:
-        labels = np.where(picture.alpha == 0, np.int32(_TRANSPARENT), labels)
-    # A mask is long runs of one label, so only the first of each needs to be sorted.
-    flat = labels.ravel().astype(np.uint8) if labels.dtype == bool else labels.ravel()
-    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
-    runs = Truth.of(flat[starts], np.isin(flat[starts], ignored))
-    codes = np.repeat(runs.codes, np.diff(starts, append=flat.size)).reshape(labels.shape)
-    numbers = [int(name) for name in runs.names]
-    names = [f"#{number:06x}" if coloured else str(number) for number in numbers]
-    if cut_out and numbers[0] == _TRANSPARENT:
-        names[0] = "transparent"
-    truth = Truth(codes, tuple(names))
+    if alpha is not None:
+        labels = np.where(alpha == 0, np.int32(_TRANSPARENT), labels)
+    codes, names = truth = Truth.of(labels, ignored)
+    numbers = [int(name) for name in names]
     _refuse_blur(truth, np.array(numbers))
-    return truth
+    if coloured:
+        names = tuple(f"#{number:06x}" for number in numbers)
+    if alpha is not None and numbers[0] == _TRANSPARENT:
+        names = ("transparent", *names[1:])
+    return Truth(codes, names)
 
 
-def read_mask(path: Path, ignore: Sequence[Label] = ()) -> Truth:
+def read_mask(given: Given, ignore: Sequence[Label] = ()) -> Truth:
     """Each value, palette index or colour is a class. Pixels of `ignore` are not scored."""
-    picture = decode(path)
-    with reading(path, "a mask"):
-        return _truth(picture, ignore)
-
-
-def as_mask(array: ArrayLike, ignore: Sequence[Label] = ()) -> Truth:
-    with reading("the array", "a mask"):
-        return _truth(from_array(np.asarray(array)), ignore)
+    with reading(given, "a mask"):
+        return _truth(decode(given), ignore)

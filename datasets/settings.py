@@ -58,7 +58,7 @@ def at(*where: str | int, about: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path | str, what: str) -> Iterator[None]:
+def reading(given: object, what: str) -> Iterator[None]:
     """Name the file in whatever a decoder raises: on damaged input that can be any exception."""
     try:
         yield
@@ -66,7 +66,8 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-        raise ValueError(f"Cannot read {path} as {what}: {str(cause).rstrip('.')}.") from error
+        name = given if isinstance(given, Path | str) else "the array"
+        raise ValueError(f"Cannot read {name} as {what}: {str(cause).rstrip('.')}.") from error
 
 
 class Settings(BaseModel):

@@ -14,7 +14,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 from fuzzsweep.algorithms.imaging.gabor import grey
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.images import read_image
-from fuzzsweep.datasets.settings import Settings, data_folder
+from fuzzsweep.datasets.settings import Settings, data_folder, from_folder
 
 BUNDLED = ("brick", "grass", "gravel")  # CC0
 
@@ -66,7 +66,7 @@ class TextureSettings(Settings):
 
     @model_validator(mode="after")
     def _find(self, info: ValidationInfo) -> "TextureSettings":
-        own = Path((info.context or {}).get("folder", ""), Path(self.name).expanduser()).absolute()
+        own = from_folder(Path(self.name), info)
         if self.name.lower() in BUNDLED:
             self._picture = self.name.lower()
         elif re.fullmatch(r"[Dd]\d+", self.name):

@@ -13,7 +13,7 @@ from fuzzsweep.algorithms.scoring.contingency import encode
 from fuzzsweep.algorithms.source import Source
 from fuzzsweep.datasets.case import Case, Facts
 from fuzzsweep.datasets.dataset import read_prototypes
-from fuzzsweep.datasets.images import Range, as_image, image_argument, read_image
+from fuzzsweep.datasets.images import Range, image_argument, read_image
 from fuzzsweep.sweeps.candidates import Algorithm, method_of
 from fuzzsweep.sweeps.skips import skip_reason
 from fuzzsweep.sweeps.sweep import Entry
@@ -84,12 +84,7 @@ class Segmenter:
         ]
 
     def image(self, picture: Picture) -> NDArray[Any]:
-        given = _path_or_array(picture)
-        return (
-            read_image(given, self._range)
-            if isinstance(given, Path)
-            else as_image(given, self._range)
-        )
+        return read_image(_path_or_array(picture), self._range)
 
     def _samples(self, image: NDArray[Any]) -> NDArray[Any]:
         features = extract(self._features, image)

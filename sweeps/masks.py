@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.datasets.images import read_mask
+from fuzzsweep.datasets.masks import read_mask
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
 from fuzzsweep.sweeps.naming import digest

@@ -1,5 +1,7 @@
 """The Berkeley Segmentation Data Sets (Martin et al. 2001; Arbeláez et al. 2011)."""
 
+import io
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -28,10 +30,9 @@ def read_mat(path: Path) -> list[Segments]:
 def read_seg(path: Path, shape: tuple[int, ...]) -> Segments:
     """BSDS300: after the line `data`, runs of `label row first last`, all counted from 0."""
     with reading(path, "a BSDS300 segmentation"):
-        lines = [line.strip() for line in path.read_text("latin-1").splitlines()]
-        if "data" not in lines[:-1]:
+        if not (data := re.search(r"(?ms)^\s*data\s+(\d.*)", path.read_text("latin-1"))):
             raise ValueError("it has no runs after a line `data`")
-        runs = np.loadtxt(lines[lines.index("data") + 1 :], np.int64, ndmin=2)
+        runs = np.loadtxt(io.StringIO(data[1]), np.int32, ndmin=2)
         label, row, first, last = runs[np.lexsort((runs[:, 2], runs[:, 1]))].T
         starts, ends = row * shape[1] + first, row * shape[1] + last + 1
         tiles = np.array_equal(np.r_[0, ends], np.r_[starts, shape[0] * shape[1]])

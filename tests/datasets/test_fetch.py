@@ -75,8 +75,9 @@ def test_a_failure_leaves_nothing_says_what_to_do_and_is_resumed(site, tmp_path)
     site.files["BSDS300-images.tgz"] = IMAGES
     with pytest.raises(ValueError, match="404") as caught:
         fetch("bsds300", tmp_path, mirror=site.url)
-    assert f"{DOWNLOADS['bsds300'].addresses[1]}\n    unpacked into {tmp_path / 'bsds300'}" in str(
-        caught.value
+    assert (
+        f"{DOWNLOADS['bsds300'].parts[1].address}\n    unpacked into {tmp_path / 'bsds300'}"
+        in str(caught.value)
     )
     assert visible(tmp_path) == []
     site.files["BSDS300-human.tgz"] = tarred(HUMAN)

@@ -11,12 +11,14 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
-from fuzzsweep.datasets.images import as_image, read_image, read_mask
+from fuzzsweep.datasets.images import read_case, read_image
 from fuzzsweep.datasets.kinds import dataset_from
+from fuzzsweep.datasets.masks import read_mask
 
 RGB = np.random.default_rng(0).integers(0, 256, (18, 24, 3), np.uint8)
 GREY = RGB[..., 0]
 DEEP = np.random.default_rng(1).integers(0, 65536, (18, 24, 3), np.uint16)
+TINT = np.outer([1, 0, 0], np.arange(256) * 257).astype(np.uint16)
 
 
 def unit(values, white=255):
@@ -46,6 +48,7 @@ FORMS = {
     "misnamed.jpg": pillow(format="PNG"),
     "alpha.png": lambda path, v: pillow()(path, opaque(v)),
     "alpha.tif": lambda path, v: pillow()(path, opaque(v)),
+    "padded.tif": lambda path, v: pillow("RGBX" if v.ndim == 3 else None)(path, v),
     "16.png": lambda path, v: png16(path, v * np.uint16(257)),
     "16-alpha.png": lambda path, v: png16(path, opaque(v * np.uint16(257))),
     "16.tif": lambda path, v: tifffile.imwrite(path, v * np.uint16(257), byteorder=">"),
@@ -71,7 +74,7 @@ def test_a_picture_has_the_same_bits_in_every_form(tmp_path, name, values):
 @given(arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9))))
 def test_arrays_follow_the_same_rules_even_when_dark(values):
     for form in (values, values * np.uint16(257), values / 255, unit(values), values[..., None]):
-        image = as_image(form)
+        image = read_image(form)
         assert_array_equal(image, unit(values), strict=True)
         assert not np.shares_memory(image, form)
 
@@ -82,7 +85,17 @@ def test_palettes_cmyk_and_white_is_zero(tmp_path):
         ("grey.gif", pillow(), GREY, GREY),
         ("colour.gif", pillow(), few, few),
         ("palette.tif", lambda p, v: Image.fromarray(v).quantize().save(p), few, few),
+        ("narrow.tif", tiff(colormap=TINT >> 8), GREY, GREY[..., None] * [1, 0, 0]),
+        (
+            "two.bmp",
+            lambda p, v: with_palette(np.uint8([0] * 3 + [255] * 3))(p, v),
+            GREY % 2,
+            GREY % 2 * 255,
+        ),
         ("cmyk.tif", pillow("CMYK"), RGB, RGB),
+        ("fax.tif", pillow(compression="group4"), GREY > 99, (GREY > 99) * 255),
+        ("booleans.tif", tiff(), GREY > 99, (GREY > 99) * 255),
+        ("ink.tif", tiff(metadata=None), GREY > 99, (GREY <= 99) * 255),
         ("bits.png", pillow(), GREY > 99, (GREY > 99) * 255),
         ("inverse.tif", tiff(photometric="miniswhite"), 255 - GREY, GREY),
         ("inverse16.tif", tiff(photometric="miniswhite"), (255 - GREY) * np.uint16(257), GREY),
@@ -114,16 +127,16 @@ def test_twelve_bits_in_sixteen_need_a_range(tmp_path):
     with pytest.raises(ValueError, match=r"scan.png.*`range` to \[0, 4095\]"):
         read_image(tmp_path / "scan.png")
     assert_array_equal(read_image(tmp_path / "scan.png", (0, 4095)), unit(twelve, 4095))
-    assert_array_equal(as_image(twelve / 4095), unit(twelve, 4095))
+    assert_array_equal(read_image(twelve / 4095), unit(twelve, 4095))
 
 
 def test_range():
     hounsfield = np.array([[-1000, 0, 3000]], np.int16)
-    assert as_image(hounsfield, "data").tolist() == [[0, 0.25, 1]]
-    assert as_image(hounsfield, [-1000, 7000]).tolist() == [[0, 0.125, 0.5]]
+    assert read_image(hounsfield, "data").tolist() == [[0, 0.25, 1]]
+    assert read_image(hounsfield, [-1000, 7000]).tolist() == [[0, 0.125, 0.5]]
     for bad, message in [(None, "from -1000 to 3000"), (255, "past `range`"), ([1, 1], "should")]:
         with pytest.raises(ValueError, match=message):
-            as_image(hounsfield, bad)
+            read_image(hounsfield, bad)
 
 
 @pytest.mark.parametrize("bands", [2, 4, 7])
@@ -134,7 +147,8 @@ def test_many_bands_in_any_tiff_layout(tmp_path, bands):
         (cube, {}),
         (cube, {"photometric": "minisblack", "planarconfig": "contig"}),
         (first, {"photometric": "minisblack", "planarconfig": "separate"}),
-        (first, {"photometric": "minisblack"}),
+        (first[None], {"photometric": "minisblack", "metadata": {"axes": "ZCYX"}}),
+        (first, {"imagej": True, "colormap": TINT, "metadata": {"axes": "CYX"}}),
         (first, {"imagej": True, "metadata": {"axes": "CYX"}}),
     ]:
         tifffile.imwrite(tmp_path / "a.tif", values, **options)
@@ -158,9 +172,30 @@ def test_orientation_is_applied_as_pillow_applies_it(tmp_path, orientation, name
 
 
 def test_transparency_is_dropped_aloud(tmp_path):
-    pillow()(tmp_path / "a.png", np.dstack([RGB, GREY]))
-    with pytest.warns(UserWarning, match="transparency of .*a.png"):
-        assert_array_equal(read_image(tmp_path / "a.png"), unit(RGB))
+    few = RGB // 64 * 64
+    pillow()(tmp_path / "a.png", np.dstack([few, GREY]))
+    pillow()(tmp_path / "a.tif", np.dstack([few, GREY % 2 * 255]))
+    Image.fromarray(few).quantize().save(tmp_path / "palette.png", transparency=0)
+    for name in ("a.png", "a.tif", "palette.png"):
+        with pytest.warns(UserWarning, match=f"transparency of .*{name}"):
+            assert_array_equal(read_image(tmp_path / name), unit(few))
+
+
+def test_a_preview_is_not_taken_for_the_picture(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(GREY[:12, :16], subfiletype=1, metadata=None)
+        file.write(GREY, metadata=None)
+    assert_array_equal(read_image(tmp_path / "a.tif"), unit(GREY))
+
+
+def test_an_array_is_one_picture_only_if_its_shape_says_so():
+    for shape in [(610, 340, 103), (145, 145, 200), (12, 16, 8), (2, 3, 4)]:
+        assert read_image(np.zeros(shape, np.uint8)).shape == shape
+    for shape in [(100, 256, 256), (300, 64, 64), (400, 112, 92), (64, 64, 64), (3, 9, 9)]:
+        with pytest.raises(ValueError, match="may be a stack"):
+            read_image(np.zeros(shape, np.uint8))
+    with pytest.raises(ValueError, match="masked values"):
+        read_image(np.ma.masked_less(GREY, 9))
 
 
 def png_header(path, side):
@@ -176,7 +211,26 @@ def cut(path, lost=400):
     path.write_bytes(path.read_bytes()[:-lost])
 
 
+def cut_channels(path):
+    tifffile.imwrite(path, np.moveaxis(RGB, 2, 0), imagej=True, metadata={"axes": "CYX"})
+    path.write_bytes(path.read_bytes()[:1200])
+
+
+def lost_channel(path):
+    xml = tifffile.OmeXml()
+    xml.addimage("uint8", (2, *GREY.shape), (2, 1, 1, *GREY.shape, 1), axes="CYX")
+    tifffile.imwrite(path, GREY, description=xml.tostring(), metadata=None)
+
+
+def pages(*others):
+    return lambda p: pillow(save_all=True, append_images=map(Image.fromarray, others))(p, GREY)
+
+
 BAD = {
+    "pages.tif": (pages(GREY, GREY), "may be a stack"),
+    "sizes.tif": (pages(GREY[1:]), "several images"),
+    "channels.tif": (cut_channels, "truncated"),
+    "lost.ome.tif": (lost_channel, "bands are missing"),
     "absent.png": (lambda p: None, "No such file"),
     "empty.png": (lambda p: p.touch(), "not a PNG"),
     "cut.png": (cut, "truncated"),
@@ -232,6 +286,20 @@ def with_palette(palette):
         ("blank-palette.png", with_palette(0 * COLOURS), LABELS, 2),
         ("colour.png", pillow("RGBA"), COLOURS[LABELS], "#800000"),
         ("cut-out.png", pillow(), np.dstack([LABELS // 2, (LABELS > 0) * np.uint8(255)]), 1),
+        (
+            "cut-out.tif",
+            pillow(),
+            np.dstack([COLOURS[LABELS], (LABELS > 0) * np.uint8(255)]),
+            "maroon",
+        ),
+        ("in-alpha.png", pillow(), np.dstack([0 * LABELS, LABELS * 100]), 200),
+        (
+            "greys-of-many.png",
+            with_palette(np.uint8([0] * 3 + [9] * 3 + [99] * 3 + [1, 2, 3])),
+            LABELS,
+            2,
+        ),
+        ("deep-palette.tif", tiff(colormap=TINT.repeat(256, 1)), LABELS * np.uint16(300), 600),
         ("float.npy", np.save, LABELS - 1.0, 1),
     ],
 )
@@ -241,6 +309,26 @@ def test_masks_in_every_form_with_an_ignored_class(tmp_path, name, write, stored
     truth = read_mask(tmp_path / name, [last])
     assert_array_equal(truth.codes, np.where(LABELS == 2, -1, LABELS.astype(int)))
     assert len(truth.names) == 2
+
+
+def test_an_index_among_greys_is_not_passed_over(tmp_path):
+    with_palette(np.uint8([0, 128, 255]).repeat(3))(tmp_path / "m.png", LABELS)
+    with pytest.raises(ValueError, match="2 is an index"):
+        read_mask(tmp_path / "m.png", [2])
+
+
+@pytest.mark.filterwarnings("error")
+def test_rims_of_interpolated_labels_are_noticed_but_layers_are_believed():
+    def classes(mask):
+        return read_case(np.zeros(mask.shape), [mask]).truths[0].names
+
+    for size in [(72, 54), (160, 120), (320, 240)]:
+        with pytest.warns(UserWarning, match="thin rims"):
+            classes(np.asarray(Image.fromarray(LABELS).resize(size, Image.BILINEAR)))
+    for thickness in (1, 2, 3, 8):
+        layers = np.digitize(np.hypot(Y - 30, X - 40), 10 + thickness * np.arange(3))
+        assert len(classes(layers)) == 4
+        assert len(classes(layers.clip(0, 2))) == 3
 
 
 def test_specks_that_the_best_jpeg_leaves_are_not_classes(tmp_path):
