@@ -49,35 +49,56 @@ def squared_distance(values: Array, tile: int, centres: Array, k: int) -> Lanes:
 
 
 @inline
-def _costs_into(costs: Array, values: Array, tile: int, centres: Array) -> None:
-    features = values.shape[1]
-    for start in range(0, features, _STRIP):
-        strip = range(start, min(start + _STRIP, features))
-        for k in range(len(centres)):
-            so_far = load(costs, k) if start else fill(values, 0)
-            store(costs, k, _plus_squares(so_far, strip, values, tile, centres, k))
-
-
-@inline
-def _add_strips(running: Array, weights: Array, mass: Array, values: Array, tile: int) -> None:
-    """`add_weighted` for every cluster."""
-    features = values.shape[1]
-    for start in range(0, features, _STRIP):
-        for k in range(len(weights)):
-            weight = load(weights, k) * load(mass, tile)
-            for d in range(start, min(start + _STRIP, features)):
-                accumulate(running, (k, d), weight, load(values, (tile, d)))
-            if start == 0:
-                accumulate(running, (k, features), weight, fill(values, 1))
+def _add_features(
+    running: Array, k: int, weight: Lanes, features: range, values: Array, tile: int
+) -> None:
+    for d in features:
+        accumulate(running, (k, d), weight, load(values, (tile, d)))
 
 
 @inline
 def add_weighted(running: Array, k: int, weight: Lanes, values: Array, tile: int) -> None:
     """Add a tile to row k of (K, D + 1) running sums: the weighted features, then the weights."""
-    features = values.shape[1]
-    for d in range(features):
-        accumulate(running, (k, d), weight, load(values, (tile, d)))
-    accumulate(running, (k, features), weight, fill(values, 1))
+    _add_features(running, k, weight, range(values.shape[1]), values, tile)
+    accumulate(running, (k, values.shape[1]), weight, fill(values, 1))
+
+
+# The same for all centres. They go in pairs, since a core multiplies twice as fast as it loads.
+
+
+@inline
+def _costs_into(costs: Array, values: Array, tile: int, centres: Array) -> None:
+    clusters, features = centres.shape
+    for start in range(0, features, _STRIP):
+        strip, zero = range(start, min(start + _STRIP, features)), fill(values, 0)
+        for k in range(0, clusters - 1, 2):
+            one, two = (load(costs, k), load(costs, k + 1)) if start else (zero, zero)
+            for d in strip:
+                x = load(values, (tile, d))
+                one += (x - centres[k, d]) * (x - centres[k, d])
+                two += (x - centres[k + 1, d]) * (x - centres[k + 1, d])
+            store(costs, k, one)
+            store(costs, k + 1, two)
+        for k in range(clusters & ~1, clusters):
+            so_far = load(costs, k) if start else zero
+            store(costs, k, _plus_squares(so_far, strip, values, tile, centres, k))
+
+
+@inline
+def _add_all(running: Array, weights: Array, mass: Lanes, values: Array, tile: int) -> None:
+    clusters, features = len(weights), values.shape[1]
+    for start in range(0, features, _STRIP):
+        strip = range(start, min(start + _STRIP, features))
+        for k in range(0, clusters - 1, 2):
+            one, two = load(weights, k) * mass, load(weights, k + 1) * mass
+            for d in strip:
+                x = load(values, (tile, d))
+                accumulate(running, (k, d), one, x)
+                accumulate(running, (k + 1, d), two, x)
+        for k in range(clusters & ~1, clusters):
+            _add_features(running, k, load(weights, k) * mass, strip, values, tile)
+    for k in range(clusters):
+        accumulate(running, (k, features), load(weights, k), mass)
 
 
 @inline
@@ -119,7 +140,7 @@ def weighted_sums(
             _costs_into(costs, values, tile, centres)
             rescale(weighting, costs)
             objective[block] += total(weigh(weighting, costs, False) * load(mass, tile))
-            _add_strips(running, costs, mass, values, tile)
+            _add_all(running, costs, load(mass, tile), values, tile)
         drain_into(sums, block, running)
 
 

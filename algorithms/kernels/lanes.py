@@ -4,7 +4,7 @@ Kernels do arithmetic on lanes as they would on one sample, and LLVM turns it in
 instructions. Nothing is left to the auto-vectoriser, so speed does not depend on the data's shape
 and no sum is reordered. A scalar that meets lanes takes their precision.
 
-A tile is eight registers wide, which gives the CPU eight independent chains of work.
+A tile is several registers wide, which gives the CPU as many independent chains of work.
 """
 
 import operator
@@ -24,8 +24,8 @@ Lanes: TypeAlias = Any
 Array: TypeAlias = NDArray[Any]
 Emitter: TypeAlias = Callable[..., Any]
 
-REGISTERS = 8
 REGISTER_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else 16
+REGISTERS = 4 if REGISTER_BYTES == 32 else 8  # AVX2 has only 16, and a kernel holds two tiles
 TILE_BYTES = REGISTERS * REGISTER_BYTES
 
 
