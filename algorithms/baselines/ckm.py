@@ -174,7 +174,7 @@ class CKM(Clusterer):
         def step(centres: Centres) -> WeightedSums:
             costs = cdist(linked, centres, "sqeuclidean")
             members = np.eye(len(centres))[groups.place(costs, leaders)]
-            placed = WeightedSums(
+            placed = WeightedSums.of(
                 members.T @ linked, members.sum(axis=0), float(np.vdot(members, costs))
             )
             return free.weighted_sums(Nearest(), centres) + placed

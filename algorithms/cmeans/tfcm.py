@@ -77,7 +77,7 @@ class TFCM(Settling):
         def step(centres: Centres) -> WeightedSums:
             sums = without_offset(offset.weighted_sums(fuzzy, blend(centres)), gain)
             pull = self.lam2 * sums.weights
-            return sums + WeightedSums(pull[:, None] * sources, pull, 0.0)
+            return sums + WeightedSums.of(pull[:, None] * sources, pull, 0.0)
 
         centres = self._descend(tiles, step, sources)
         self.source_centers_ = (sources + tiles.origin).astype(X.dtype)

@@ -13,7 +13,14 @@ from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.cmeans.base import CMeans, descend
 from fuzzsweep.algorithms.cmeans.fcm import fuzzifier
-from fuzzsweep.algorithms.engine.loop import Centres, Converged, Descent, WeightedSums, alternate
+from fuzzsweep.algorithms.engine.loop import (
+    Centres,
+    Converged,
+    Descent,
+    Step,
+    WeightedSums,
+    alternate,
+)
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import check_clusters, draw_seed, source_samples
 from fuzzsweep.algorithms.kernels.weightings import Weighting
@@ -39,7 +46,8 @@ def matching_pull(
     """KL-PM's term (eqs. 5-6): a prototype counts as `beta` samples, shared as the degrees say."""
     costs = cdist(centres, prototypes, "sqeuclidean")
     weights = beta * doubts * matching_degrees(doubts * costs, m2) ** m2
-    return WeightedSums(weights @ prototypes, weights.sum(axis=1), float(np.vdot(weights, costs)))
+    objective = float(np.vdot(weights, costs))
+    return WeightedSums.of(weights @ prototypes, weights.sum(axis=1), objective)
 
 
 def trust(
@@ -56,12 +64,15 @@ def trust(
     return weights, np.maximum(parts / parts.max(), 1e-12 ** (1 / max(m2 - 1, 1))) ** (1 - m2)
 
 
-def reference_pull(centres: Centres, references: Centres, lam: float) -> WeightedSums:
+def reference_pull(references: Centres, lam: float) -> Step:
     """KL-PT's term (eqs. 12-13): each reference counts as `lam` samples of its cluster."""
-    gaps = centres - references
-    return WeightedSums(
-        lam * references, np.full(len(centres), lam), lam * float(np.vdot(gaps, gaps))
-    )
+    table = WeightedSums.of(lam * references, lam, 0).table
+
+    def pull(centres: Centres) -> WeightedSums:
+        gaps = (centres - references).ravel()
+        return WeightedSums(table, lam * float(gaps.dot(gaps)))
+
+    return pull
 
 
 def _match(
@@ -191,11 +202,12 @@ class Transfer(CMeans):
         )
         crisp = self.form == "crisp"
         references = prototypes[degrees.argmax(axis=1)] if crisp else degrees @ prototypes
+        pull = reference_pull(references, self.lam)
+        first = shared(Tiles.weighted_sums, tiles, weighting, raw.centres)  # for any `lam` and form
 
         def step(centres: Centres) -> WeightedSums:
-            # Only the first is shared: it starts from stage II's centres, whatever `lam` and form.
-            sums = shared(Tiles.weighted_sums, tiles, weighting, centres)
-            return sums + reference_pull(centres, references, self.lam)
+            sums = first if centres is raw.centres else tiles.weighted_sums(weighting, centres)
+            return sums + pull(centres)
 
         descent = alternate(step, raw.centres, self.max_iter, converged)
         self.source_centers_, self.raw_centers_, self.references_ = (

@@ -9,28 +9,41 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Centres: TypeAlias = NDArray[np.float64]  # (K, D)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class WeightedSums:
-    points: Centres  # (K, D): the sum of weight × point
-    weights: NDArray[np.float64]  # (K,)
+    """One array, since on a small case each NumPy call is a fair part of an iteration."""
+
+    table: NDArray[np.float64]  # (K, D + 1): the sums of weight × point, and then of weight
     objective: float  # at the centres that gave these weights
 
+    @classmethod
+    def of(cls, points: Centres, weights: ArrayLike, objective: float) -> "WeightedSums":
+        table = np.empty((len(points), points.shape[1] + 1))
+        table[:, :-1], table[:, -1] = points, weights
+        return cls(table, objective)
+
+    @property
+    def points(self) -> Centres:
+        return self.table[:, :-1]
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return self.table[:, -1]
+
     def __add__(self, other: "WeightedSums") -> "WeightedSums":
-        return WeightedSums(
-            self.points + other.points,
-            self.weights + other.weights,
-            self.objective + other.objective,
-        )
+        return WeightedSums(self.table + other.table, self.objective + other.objective)
 
     def means(self, otherwise: Centres) -> Centres:
         """The weighted means; a cluster without weight takes its row of `otherwise`."""
-        weights = self.weights[:, None]
-        means: Centres = np.divide(self.points, weights, out=otherwise.copy(), where=weights > 0)
+        points, weights = self.table[:, :-1], self.table[:, -1:]
+        if np.count_nonzero(weights) == len(weights):
+            return points / weights
+        means: Centres = np.divide(points, weights, out=otherwise.copy(), where=weights > 0)
         return means
 
 

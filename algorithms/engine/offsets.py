@@ -31,4 +31,4 @@ def offset_centres(centres: Centres, offsets: Array | None = None) -> Centres:
 
 def without_offset(sums: WeightedSums, gain: float = 1.0) -> WeightedSums:
     """Sums without the extra coordinate, for costs that are `gain` times the kernel's."""
-    return WeightedSums(sums.points[:, :-1], sums.weights, gain * sums.objective)
+    return WeightedSums.of(sums.points[:, :-1], sums.weights, gain * sums.objective)

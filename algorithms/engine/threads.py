@@ -26,7 +26,10 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def over_blocks(kernel: Callable[..., None], blocks: int, work: int, *arguments: Any) -> None:
     """Call `kernel(first, last, *arguments)` on ranges that together cover all blocks."""
-    parts = min(thread_count(), blocks, 2 * work // _LEAST_WORK) if work >= _LEAST_WORK else 1
+    if work < _LEAST_WORK:
+        kernel(0, blocks, *arguments)
+        return
+    parts = min(thread_count(), blocks, 2 * work // _LEAST_WORK)
     others = [
         _pool(os.getpid()).submit(
             kernel, blocks * i // parts, blocks * (i + 1) // parts, *arguments

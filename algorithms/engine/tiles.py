@@ -56,11 +56,11 @@ class Tiles:
     def __sizeof__(self) -> int:
         return self.values.nbytes + self.mass.nbytes
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return int(self.values.shape[1])
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         return -(-len(self.values) // cmeans.BLOCK)
 
@@ -94,14 +94,14 @@ class Tiles:
 
     def weighted_sums(self, weighting: Weighting, centres: Centres) -> WeightedSums:
         """One c-means step."""
-        sums = np.empty((self.blocks, len(centres), self.n_features + 1))
-        objective = np.empty(self.blocks)
+        clusters, features = centres.shape
+        sums, objective = np.empty((self.blocks, clusters, features + 1)), np.empty(self.blocks)
         narrow = centres.astype(self.values.dtype, order="C")
-        self.run(cmeans.weighted_sums, len(centres), self.mass, narrow, weighting, sums, objective)
+        self.run(cmeans.weighted_sums, clusters, self.mass, narrow, weighting, sums, objective)
         total = np.add.reduce(sums)
         if self.values.itemsize == 4 and not min(total[:, -1].tolist()) > _STARVED:
             return self._doubled.weighted_sums(weighting, centres)
-        return WeightedSums(total[:, :-1], total[:, -1], sum(objective.tolist()))
+        return WeightedSums(total, sum(objective.tolist()))
 
     def partition(self, weighting: Weighting, centres: Centres) -> tuple[Array, Array]:
         """Memberships (N, K) and labels (N,)."""

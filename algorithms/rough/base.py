@@ -90,7 +90,7 @@ class Regions:
             staying = (~held.any(axis=1)).sum(axis=0)[:, None] * centres
         means = sums[..., :-2] / weights[..., None]
         points = (shares[..., None] * means).sum(axis=(0, 1)) + staying
-        return WeightedSums(points, np.full(clusters, views), float((shares * sums[..., -1]).sum()))
+        return WeightedSums.of(points, views, float((shares * sums[..., -1]).sum()))
 
     def _room(self, *leading: int, dtype: Any = None) -> Array:
         return np.empty((*leading, *self.tiles.mass.shape), dtype or self.tiles.values.dtype)

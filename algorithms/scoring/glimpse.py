@@ -30,27 +30,25 @@ class Glimpser:
         self._points, self._weights = found.points, found.weights.tolist()
         self._kept = np.arange(POINTS) % len(found.points)
         self._terms = entropy_terms(len(found.points))
-        # One table counts a fit's labels against the classes of all partitions. The first has a
-        # single class, and so yields the entropy of the labels themselves.
+        # Labels are counted once, against the pieces that the partitions cut each other into. The
+        # first partition has a single class, and so yields the entropy of the labels themselves.
         partitions = np.array([np.zeros_like(found.points), *found.partitions])
         sizes = partitions.max(axis=1) + 1
-        self._columns = partitions + (sizes.cumsum() - sizes)[:, None]
+        pieces, piece_of = np.unique(partitions.T, axis=0, return_inverse=True)
+        self._piece_of = piece_of.reshape(-1)
+        self._classes_of = np.eye(sizes.sum())[pieces + sizes.cumsum() - sizes].sum(axis=1)
         self._partition_of = np.eye(len(sizes)).repeat(sizes, axis=0)
         self._entropies = [float(self._terms[np.bincount(p)].sum()) for p in found.partitions]
 
     def __call__(self, codes: NDArray[Any]) -> Glimpse:
         """From labels (N,) that are whole numbers from 0."""
         labels = codes.take(self._points).astype(np.intp, copy=False)
-        kept, rows, columns = (
-            labels.take(self._kept),
-            int(labels.max()) + 1,
-            len(self._partition_of),
-        )
+        kept, rows, pieces = labels.take(self._kept), int(labels.max()) + 1, len(self._classes_of)
         if rows > POINTS:
             labels, kept = (np.unique(each, return_inverse=True)[1] for each in (labels, kept))
             rows = int(labels.max()) + 1
-        counts = np.bincount((labels * columns + self._columns).ravel(), minlength=rows * columns)
-        terms = self._terms.take(counts).reshape(rows, columns)
+        counts = np.bincount(labels * pieces + self._piece_of, minlength=rows * pieces)
+        terms = self._terms.take(counts.reshape(rows, -1).dot(self._classes_of).astype(np.intp))
         own, *joint = terms.sum(axis=0).dot(self._partition_of).tolist()
         score = 0.0
         for weight, theirs, both in zip(self._weights, self._entropies, joint, strict=True):

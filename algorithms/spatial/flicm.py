@@ -37,8 +37,7 @@ class FLICM(Spatial):
             model = tiles.mass, centres.astype(tiles.values.dtype, order="C"), m
             tiles.run(dissent, clusters, *model, memberships, dissents)
             tiles.run(flicm_step, 2 * clusters, *model, dissents, width, sides, *outputs)
-            total = np.add.reduce(sums)
-            return WeightedSums(total[:, :-1], total[:, -1], float(objective.sum()))
+            return WeightedSums(np.add.reduce(sums), float(objective.sum()))
 
         centres = self._descend(tiles, step, start)
         step(centres)

@@ -70,7 +70,7 @@ class FCMSICM(Spatial):
             total = np.add.reduce(sums)
             points, weights, sizes[:] = total[:, :features], total[:, features:-1], total[:, -1]
             means = np.divide(points, weights, out=centres.copy(), where=weights > 0)
-            return WeightedSums(means, np.ones(clusters), unit * float(objective.sum()))
+            return WeightedSums.of(means, 1, unit * float(objective.sum()))
 
         centres = self._descend(tiles, step, self._start(tiles, self.init, m))
         step(centres)
