@@ -51,14 +51,19 @@ def named_start(*names: str) -> Allowed:
     )
 
 
-POSITIVE = number("above 0", lambda v: v > 0)
-ABOVE_ONE = number("above 1", lambda v: v > 1)
+_POSITIVE = number("above 0", lambda v: v > 0)
+_NON_NEGATIVE = number("of at least 0", lambda v: v >= 0)
+_ABOVE_ONE = number("above 1", lambda v: v > 1)
 
 Count = Annotated[int, whole(1)]
 OptionalCount = Annotated[int | None, whole(1).or_none()]
-Positive = Annotated[float, POSITIVE]
-NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
-Fuzzifier = Annotated[float | None, ABOVE_ONE.or_none()]
+Positive = Annotated[float, _POSITIVE]
+OptionalPositive = Annotated[float | None, _POSITIVE.or_none()]
+NonNegative = Annotated[float, _NON_NEGATIVE]
+OptionalNonNegative = Annotated[float | None, _NON_NEGATIVE.or_none()]
+AboveOne = Annotated[float, _ABOVE_ONE]
+OptionalAboveOne = Annotated[float | None, _ABOVE_ONE.or_none()]
+Fraction = Annotated[float, number("from 0 to 1", lambda v: 0 <= v <= 1)]
 Flag = Annotated[bool, one_of(True, False)]
 RandomState = int | np.random.RandomState | None
 

@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fuzzsweep import algorithms
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.adapter import Method
 from fuzzsweep.algorithms.needs import Needs
@@ -19,7 +18,7 @@ from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import Tool, departures, extractor
 
-_BUILT_IN = {name: partial(getattr, algorithms, a.estimator) for name, a in ALGORITHMS.items()}
+_BUILT_IN = {name: f"fuzzsweep.algorithms.{a.estimator}" for name, a in ALGORITHMS.items()}
 _FEATURE = "features."
 
 

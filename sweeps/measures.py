@@ -60,7 +60,7 @@ class Extras:
 
 
 def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Tool]:
-    plugin = find(entry.name, "metric", dict.fromkeys(BUILT_IN, lambda: None), folder)
+    plugin = find(entry.name, "metric", BUILT_IN, folder)
     name = entry.label or display_name(entry.name).replace(":", ".").rpartition(".")[2]
     if name in (*BUILT_IN, *COLUMNS, *REMARKS):
         raise ValueError(f"The name {name!r} is taken: give this metric a label.")

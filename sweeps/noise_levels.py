@@ -15,7 +15,7 @@ from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.datasets.settings import SettingError, at, listed
 from fuzzsweep.sweeps.naming import canonical, display_name
 from fuzzsweep.sweeps.plugins import find
-from fuzzsweep.sweeps.tools import Tool, by_name
+from fuzzsweep.sweeps.tools import Tool
 
 MAX_LEVELS = 10_000
 
@@ -48,7 +48,7 @@ def _step(written: Any, folder: Path) -> tuple[str, list[tuple[Tool, float | Non
         raise ValueError(f"Noise needs a kind: {', '.join(NOISES)}.")
     kind, _ = params.pop("kind"), params.pop("label", None)
     with at("kind"):
-        plugin = find(kind, "noise", by_name(NOISES), folder)
+        plugin = find(kind, "noise", NOISES, folder)
     axes = {name: listed(values) for name, values in params.items()}
     for name, values in axes.items():
         if not values:

@@ -13,7 +13,7 @@ import pickle
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -211,14 +211,12 @@ def _of_name(name: str, folder: Path) -> Plugin:
     return of_object(_member(importlib.import_module(module), attribute))
 
 
-def find(
-    written: Any, what: str, built_in: Mapping[str, Callable[[], Any]], folder: Path
-) -> Plugin:
-    """Resolve and load a built-in name, `file.py:name`, a dotted name or an object."""
+def find(written: Any, what: str, built_in: Mapping[str, Any], folder: Path) -> Plugin:
+    """Resolve and load `file.py:name`, a dotted name, an object, or a built-in name for one."""
     if isinstance(written, str) and not re.search(r"\w[.:]\w", written):
         if written not in built_in:
             raise ValueError(unknown(what, written, built_in))
-        written = built_in[written]()
+        written = built_in[written]
     searched = set(sys.path)
     try:
         plugin = _of_name(written, folder) if isinstance(written, str) else of_object(written)

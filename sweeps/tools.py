@@ -1,6 +1,6 @@
 """Feature extractors, noise steps and metrics: a function together with its parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -80,10 +80,6 @@ class Tool:
             return function(first, **named | self.params)
 
 
-def by_name(functions: Mapping[str, Any]) -> dict[str, Callable[[], Any]]:
-    return {name: (lambda found=function: found) for name, function in functions.items()}  # type: ignore[misc]
-
-
 def extractor(written: Any, folder: Path) -> Tool:
     """From `gabor`, `{gabor: {smoothing: 3}}`, or the same with a plug-in for a name."""
     name, params = written, None
@@ -91,7 +87,7 @@ def extractor(written: Any, folder: Path) -> Tool:
         if len(written) != 1 or not isinstance(params := [*written.values()][0], dict | None):  # noqa: RUF015
             raise ValueError("Write features as a name, or as {name: {parameter: value}}.")
         (name,) = written
-    return Tool.of(find(name, "features", by_name(FEATURES), folder), params or {})
+    return Tool.of(find(name, "features", FEATURES, folder), params or {})
 
 
 def extract(tool: Tool, image: NDArray[Any]) -> NDArray[Any]:

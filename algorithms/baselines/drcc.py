@@ -1,7 +1,7 @@
 """Dual regularised co-clustering (Gu and Zhou, KDD 2009)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,13 @@ from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, NonNegative, OptionalCount, RandomState, number
+from fuzzsweep.algorithms.parameters import (
+    Count,
+    NonNegative,
+    OptionalCount,
+    OptionalNonNegative,
+    RandomState,
+)
 from fuzzsweep.algorithms.sharing import shared
 
 
@@ -34,7 +40,7 @@ class DRCC(Clusterer):
     """
 
     lam: NonNegative = 100.0
-    mu: Annotated[float | None, number("of at least 0", lambda v: v >= 0).or_none()] = None
+    mu: OptionalNonNegative = None
     n_neighbors: Count = 5
     n_feature_clusters: OptionalCount = None
     subsample: OptionalCount = 10_000

@@ -1,7 +1,7 @@
 """Multi-task clustering in a shared subspace (Gu and Zhou, ICDM 2009)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,13 @@ from fuzzsweep.algorithms.engine.loop import ObjectiveSettled
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, NonNegative, OptionalCount, RandomState, number
+from fuzzsweep.algorithms.parameters import (
+    Count,
+    Fraction,
+    NonNegative,
+    OptionalCount,
+    RandomState,
+)
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
 
@@ -36,7 +42,7 @@ class LSSMTC(Clusterer):
     left out. `coefficients_` (N, K) is the target's P, and `components_` is W'.
     """
 
-    lam: Annotated[float, number("from 0 to 1", lambda v: 0 <= v <= 1)] = 0.5
+    lam: Fraction = 0.5
     n_components: OptionalCount = None
     max_iter: Count = 300
     tol: NonNegative = 1e-6

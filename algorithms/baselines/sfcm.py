@@ -20,8 +20,8 @@ from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import (
     Count,
-    Fuzzifier,
     NonNegative,
+    OptionalAboveOne,
     OptionalCount,
     RandomState,
 )
@@ -120,7 +120,7 @@ class SFCM(Clusterer):
     clustering with diagonal covariances, and each of the `n_clusters` rules is a class.
     """
 
-    m: Fuzzifier = None
+    m: OptionalAboveOne = None
     n_init: Count = 3
     subsample: OptionalCount = 50_000
     max_iter: Count = 300

@@ -10,7 +10,7 @@ from fuzzsweep.algorithms.engine.starts import Init, first_centres
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, FuzzyScatter, Weighting
-from fuzzsweep.algorithms.parameters import Fuzzifier
+from fuzzsweep.algorithms.parameters import OptionalAboveOne
 
 
 def fuzzifier(m: float | None, tiles: Tiles) -> float:
@@ -41,7 +41,7 @@ class FCM(CMeans):
     value used. The other parameters and attributes are those of `CMeans`.
     """
 
-    m: Fuzzifier = None
+    m: OptionalAboveOne = None
 
     def _prepare(
         self, tiles: Tiles, n_clusters: int, init: Init, seed: int

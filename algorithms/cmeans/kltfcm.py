@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fuzzsweep.algorithms.cmeans.fcm import FCM
 from fuzzsweep.algorithms.cmeans.transfer import Transfer
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Weighting
-from fuzzsweep.algorithms.parameters import Fuzzifier
+from fuzzsweep.algorithms.parameters import OptionalAboveOne
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -16,7 +16,7 @@ class KLTFCM(Transfer, FCM):
     `m2` that of the matching degrees; both default to `m`.
     """
 
-    m1: Fuzzifier = None
+    m1: OptionalAboveOne = None
 
     def _matching_weighting(self, weighting: Weighting) -> Weighting:
         return weighting if self.m1 is None else Fuzzy(float(self.m1))

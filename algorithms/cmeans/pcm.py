@@ -10,7 +10,7 @@ from fuzzsweep.algorithms.engine.starts import Init, first_centres
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Possibilistic, Weighting
-from fuzzsweep.algorithms.parameters import Fuzzifier, Positive
+from fuzzsweep.algorithms.parameters import OptionalAboveOne, Positive
 from fuzzsweep.algorithms.sharing import shared
 
 
@@ -22,7 +22,7 @@ class PCM(CMeans):
     clusters' `spreads` there, and stays fixed. `m` and `m_` are as in `FCM`.
     """
 
-    m: Fuzzifier = None
+    m: OptionalAboveOne = None
     kappa: Positive = 1.0
 
     def _prepare(

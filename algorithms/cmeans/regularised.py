@@ -1,7 +1,6 @@
 """k-means made fuzzy by a penalty on the memberships, in place of a fuzzifier."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from fuzzsweep.algorithms.engine.loop import Centres, ObjectiveSettled
 from fuzzsweep.algorithms.engine.starts import Init, first_centres
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.weightings import Entropic, Quadratic, Weighting
-from fuzzsweep.algorithms.parameters import POSITIVE
+from fuzzsweep.algorithms.parameters import OptionalPositive
 from fuzzsweep.algorithms.sharing import shared
 
 
@@ -35,7 +34,7 @@ class Regularised(CMeans):
     `gamma_` is the value used. A named `init` seeds k-means, whose centres are the start.
     """
 
-    gamma: Annotated[float | None, POSITIVE.or_none()] = None
+    gamma: OptionalPositive = None
 
     def _start(self, tiles: Tiles, n_clusters: int, init: Init, seed: int, share: float) -> Centres:
         if isinstance(init, str):

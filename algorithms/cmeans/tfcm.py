@@ -1,7 +1,7 @@
 """Transfer FCM, reconstructed from the abstract of Deng et al. (IEEE TFS, 2016)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import check_clusters, source_samples
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import ABOVE_ONE, NonNegative
+from fuzzsweep.algorithms.parameters import AboveOne, NonNegative
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources
 
@@ -28,7 +28,7 @@ class TFCM(Settling):
     the FCM that finds them. See `Settling` for the rest.
     """
 
-    m: Annotated[float, ABOVE_ONE] = 2.0
+    m: AboveOne = 2.0
     lam1: NonNegative = 1.0
     lam2: NonNegative = 1.0
     knowledge: Literal["auto", "source", "own"] = "auto"

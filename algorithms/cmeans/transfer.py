@@ -25,7 +25,7 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import check_clusters, draw_seed, source_samples
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Fuzzifier, NonNegative
+from fuzzsweep.algorithms.parameters import NonNegative, OptionalAboveOne
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources, each_source, source_weights
 
@@ -138,7 +138,7 @@ class Transfer(CMeans):
     form: Literal["crisp", "flexible"] = "flexible"
     beta: NonNegative = 10.0
     lam: NonNegative = 1.0
-    m2: Fuzzifier = None
+    m2: OptionalAboveOne = None
 
     @property
     def needs(self) -> Needs:

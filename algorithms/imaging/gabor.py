@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from fuzzsweep.algorithms.parameters import Count, NonNegative, Positive, number
+from fuzzsweep.algorithms.parameters import AboveOne, Count, NonNegative, Positive, number
 
 _LUMA = np.array([0.2125, 0.7154, 0.0721], np.float32)  # ITU-R BT.709, as in scikit-image
 _LOG_FLOOR = 1e-3  # a quarter of an 8-bit grey level
@@ -86,7 +86,7 @@ def gabor(
     orientations: Count = 6,
     scales: Count = 5,
     frequency: Annotated[float, number("above 0 and at most 0.5", lambda v: 0 < v <= 0.5)] = 0.46,
-    ratio: Annotated[float, number("above 1", lambda v: v > 1)] = math.sqrt(2),
+    ratio: AboveOne = 2**0.5,
     bandwidth: Positive = 1.0,
     smoothing: NonNegative = 10.0,
     scaling: Literal["none", "log", "standard", "minmax"] = "none",

@@ -16,17 +16,13 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.merging.cells import Cells, neighbours
 from fuzzsweep.algorithms.merging.gaussians import Gaussians
+from fuzzsweep.algorithms.scoring.contingency import renumbered
 
 _COMPACT = 3.0  # the weight of a cell's place beside its features, in a start
 _KEPT = 0.75  # the share of the regions that a turn of merging leaves
 _FEW = 12  # among this few regions, those that do not touch may merge too
 _ROUNDS = 3  # of message passing
 _LAST_TURNS = 4  # of reassigning, once there are K regions
-
-
-def renumbered(labels: Array) -> Array:
-    """The same groups, numbered from 0 without gaps."""
-    return np.asarray((np.cumsum(np.bincount(labels) > 0) - 1)[labels])
 
 
 def superpixels(cells: Cells, count: int, seed: int) -> Array:

@@ -19,7 +19,13 @@ from fuzzsweep.algorithms.kernels import rough
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Geometry, Rules
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import ABOVE_ONE, Flag, named_start, number, whole
+from fuzzsweep.algorithms.parameters import (
+    AboveOne,
+    Flag,
+    OptionalNonNegative,
+    named_start,
+    whole,
+)
 from fuzzsweep.algorithms.rough.base import Regions, RoughPredictor, euclidean
 from fuzzsweep.algorithms.rough.views import Views, measure, views_among
 from fuzzsweep.algorithms.sharing import shared
@@ -80,8 +86,8 @@ class MKTRFCCA(RoughPredictor):
     """
 
     views: Annotated[Views, views_among(*_BUILT_IN)] = ("euclidean", "mahalanobis")
-    m: Annotated[float, ABOVE_ONE] = 2.0
-    lam: Annotated[float | None, number("of at least 0", lambda v: v >= 0).or_none()] = None
+    m: AboveOne = 2.0
+    lam: OptionalNonNegative = None
     coupled: Flag = True
     init: Annotated[str | ArrayLike, named_start("auto", *STARTS)] = "auto"
     radius: Annotated[int | None, whole(0).or_none()] = None

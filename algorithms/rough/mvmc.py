@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.mvmc import Population, Tally, decode, evaluate, generation
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import RandomState, number, whole
+from fuzzsweep.algorithms.parameters import Fraction, OptionalCount, RandomState, whole
 from fuzzsweep.algorithms.rough.views import Distance, Views, measure, views_among
 from fuzzsweep.algorithms.sharing import read_only, shared
 
@@ -105,9 +105,9 @@ class MVMC(Clusterer):
 
     views: Annotated[Views, views_among(*_BUILT_IN)] = ("euclidean", "mahalanobis")
     population: Annotated[int | None, whole(2).or_none()] = None
-    generations: Annotated[int | None, whole(1).or_none()] = None
+    generations: OptionalCount = None
     neighbours: Annotated[int, whole(2)] = 20
-    mutation: Annotated[float, number("from 0 to 1", lambda v: 0 <= v <= 1)] = 0.03
+    mutation: Fraction = 0.03
     random_state: RandomState = None
 
     @property

@@ -10,7 +10,7 @@ from fuzzsweep.algorithms.cmeans.settling import tiles_for
 from fuzzsweep.algorithms.engine.loop import Centres
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Rules
-from fuzzsweep.algorithms.parameters import ABOVE_ONE
+from fuzzsweep.algorithms.parameters import AboveOne
 from fuzzsweep.algorithms.rough.base import THRESHOLD, Regions, RoughPredictor, Threshold, euclidean
 from fuzzsweep.algorithms.sharing import shared
 
@@ -56,7 +56,7 @@ class RFCM(_CrispLower):
     memberships. `membership_` is crisp in the lower approximations. See `RoughCMeans` for the rest.
     """
 
-    m: Annotated[float, ABOVE_ONE] = 2.0
+    m: AboveOne = 2.0
     gap: Literal["distance", "membership"] = "distance"
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:

@@ -27,6 +27,12 @@ def encode(labels: ArrayLike) -> Coded:
     return Coded(codes, names)
 
 
+def renumbered(codes: NDArray[Any]) -> NDArray[np.intp]:
+    """The same groups, numbered from 0 without gaps and in the same order."""
+    codes = codes.astype(np.intp, copy=False)
+    return np.asarray(np.cumsum(np.bincount(codes.ravel()) > 0) - 1).take(codes)
+
+
 def contingency(labels: Coded, truth: Coded) -> NDArray[np.int64]:
     """Counts (clusters, classes), with a row for each cluster that occurs and a column per code."""
     clusters, classes = len(labels.names), len(truth.names)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzsweep.algorithms.scoring.contingency import renumbered
+
 POINTS = 256  # so that the labels that occur among them always fit in a byte
 
 
@@ -45,7 +47,7 @@ class Glimpser:
         labels = codes.take(self._points).astype(np.intp, copy=False)
         kept, rows, pieces = labels.take(self._kept), int(labels.max()) + 1, len(self._classes_of)
         if rows > POINTS:
-            labels, kept = (np.unique(each, return_inverse=True)[1] for each in (labels, kept))
+            labels, kept = renumbered(labels), renumbered(kept)
             rows = int(labels.max()) + 1
         counts = np.bincount(labels * pieces + self._piece_of, minlength=rows * pieces)
         terms = self._terms.take(counts.reshape(rows, -1).dot(self._classes_of).astype(np.intp))

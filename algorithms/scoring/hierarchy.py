@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
+from fuzzsweep.algorithms.scoring.contingency import renumbered
+
 GROUPS = 64  # made by plain Ward, before neighbours count
 APART = 2
 
@@ -79,6 +81,6 @@ def ward_cuts(
     owners, costs = _merge(X, groups, neighbours)
     levels = np.log(np.append(costs, 0).clip(1e-12 * costs[0] + 1e-300))
     return [
-        Cut(np.unique(owners[k - 1], return_inverse=True)[1][groups], levels[k - 1] - levels[k])
+        Cut(renumbered(owners[k - 1])[groups], levels[k - 1] - levels[k])
         for k in range(2, min(most, len(costs)) + 1)
     ]

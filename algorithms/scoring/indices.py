@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.scoring.contingency import encode
+from fuzzsweep.algorithms.scoring.contingency import encode, renumbered
 
 SILHOUETTE_SAMPLES = 1000
 
@@ -38,8 +38,7 @@ class Clustering:
     @cached_property
     def labels(self) -> NDArray[Any]:
         """From 0, without gaps."""
-        codes = encode(self.fitted.labels).codes.astype(np.intp, copy=False)
-        return np.asarray(np.cumsum(np.bincount(codes) > 0) - 1).take(codes)
+        return renumbered(encode(self.fitted.labels).codes)
 
     @cached_property
     def scatter(self) -> Scatter:

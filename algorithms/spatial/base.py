@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
@@ -14,14 +14,14 @@ from fuzzsweep.algorithms.imaging.images import Shape, checked_shape
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import ABOVE_ONE, Count
+from fuzzsweep.algorithms.parameters import AboveOne, Count
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Spatial(Settling):
     """A model supplies `_fit_image`. `m` is the fuzzifier; see `Settling` for the rest."""
 
-    m: Annotated[float, ABOVE_ONE] = 2.0
+    m: AboveOne = 2.0
     max_iter: Count = 100
 
     @property

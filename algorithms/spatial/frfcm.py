@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fuzzsweep.algorithms.imaging import features
 from fuzzsweep.algorithms.imaging.images import Shape, value_range, window_median
 from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.parameters import Flag, whole
+from fuzzsweep.algorithms.parameters import Flag, OptionalCount
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.spatial.base import Spatial
 
@@ -39,7 +39,7 @@ class FRFCM(Spatial):
     filter's. See `Spatial` for the rest.
     """
 
-    radius: Annotated[int | None, whole(1).or_none()] = None
+    radius: OptionalCount = None
     lab: Flag = True
     init: Init = "random"
 

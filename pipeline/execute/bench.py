@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from dask.sizeof import sizeof
@@ -18,6 +18,7 @@ from fuzzsweep.algorithms.sharing import Intermediates, read_only, shared
 from fuzzsweep.algorithms.source import Source
 from fuzzsweep.datasets.case import IGNORED, Case
 from fuzzsweep.datasets.store import Prepared
+from fuzzsweep.pipeline.execute.observed import Observed
 from fuzzsweep.sweeps.candidates import Candidate, method_of
 from fuzzsweep.sweeps.measures import Extras
 from fuzzsweep.sweeps.scenes import Scene
@@ -63,18 +64,6 @@ def _glimpser_of(scene: Scene, case: Case) -> Glimpser:
             _GLIMPSERS.clear()
         glimpser = _GLIMPSERS[scene.digest] = Glimpser(case.data, case.form == "image")
     return glimpser
-
-
-class Observed(NamedTuple):
-    """All that is kept of a fit."""
-
-    seconds: float
-    codes: NDArray[Any]  # (N,)
-    table: NDArray[Any]  # (clusters, the classes of every truth)
-    glimpse: bytes
-    values: dict[str, float]
-    collapsed: bool
-    note: str
 
 
 class Bench:

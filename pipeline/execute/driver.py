@@ -8,6 +8,7 @@ from typing import Any
 
 from fuzzsweep.pipeline.execute.backlog import Backlog
 from fuzzsweep.pipeline.execute.batch import Batch, Fit, Reply
+from fuzzsweep.pipeline.execute.observed import as_outcomes
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.workforce import Workforce
 from fuzzsweep.pipeline.results.journal import Outcomes
@@ -76,8 +77,6 @@ class Driver:
         return None
 
     def _fail(self, index: int, batch: Batch, cause: str) -> Outcomes:
-        from fuzzsweep.pipeline.execute.work import as_outcomes
-
         fits = batch.fits or list(self.backlog.queues.pop(index, ()))
         self.backlog.finish(index, fits, ())
         return as_outcomes(replace(batch, fits=fits), [cause] * len(fits))

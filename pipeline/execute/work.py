@@ -1,20 +1,17 @@
 """Carries out batches. A fit that raises is recorded as failed, and its neighbours go on."""
 
-import math
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from fuzzsweep.algorithms.scoring.contingency import renumbered
 from fuzzsweep.datasets.store import Unreadable, read_case, write_case
 from fuzzsweep.pipeline.execute.batch import Batch, Reply
-from fuzzsweep.pipeline.execute.bench import Bench, Observed, prepare
+from fuzzsweep.pipeline.execute.bench import Bench, prepare
+from fuzzsweep.pipeline.execute.observed import Observed, as_outcomes
 from fuzzsweep.pipeline.execute.stopwatch import NO_FIT, Stopwatch
-from fuzzsweep.pipeline.results.journal import Outcomes, pack
-
-_NOTE_LENGTH = 4000
 
 
 def _cause(error: BaseException) -> str:
@@ -23,37 +20,6 @@ def _cause(error: BaseException) -> str:
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("fuzzsweep.pipeline"):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).strip()
-
-
-def as_outcomes(batch: Batch, results: list[Observed | str], wall: float = 0.0) -> Outcomes:
-    """For the batch's first fits; a string is the cause of a failure."""
-    fitted = [each for each in results if not isinstance(each, str)]
-
-    def column(read: Callable[[Observed], Any], failed: Any) -> list[Any]:
-        return [failed if isinstance(each, str) else read(each) for each in results]
-
-    notes = (each if isinstance(each, str) else each.note for each in results)
-    return Outcomes(
-        scene=batch.scene.digest,
-        classes=list(batch.scene.facts.classes),
-        candidate=[candidate for candidate, _ in batch.fits[: len(results)]],
-        seed=[seed for _, seed in batch.fits[: len(results)]],
-        seconds=column(lambda each: round(each.seconds, 7), math.nan),
-        wall=round(wall, 7),
-        clusters=column(lambda each: len(each.table), 0),
-        counts=pack(b"".join(each.table.astype("<u4").tobytes() for each in fitted)),
-        glimpses=pack(b"".join(each.glimpse for each in fitted)),
-        values={
-            name: column(lambda each, name=name: each.values[name], math.nan)  # type: ignore[misc]
-            for name in (fitted[0].values if fitted else ())
-        },
-        collapsed=np.flatnonzero(column(lambda each: each.collapsed, False)).tolist(),
-        notes={
-            position: note[-_NOTE_LENGTH:].encode(errors="backslashreplace").decode()
-            for position, note in enumerate(notes)
-            if note
-        },
-    )
 
 
 class Worker:
@@ -109,9 +75,8 @@ class Worker:
                 result, wall = self._fit(self._bench[1], batch, position)
                 if not isinstance(result, str):
                     if fit in batch.keep:
-                        codes = np.unique(result.codes, return_inverse=True)[1]
-                        narrow = codes.astype(np.min_scalar_type(len(result.table) - 1))
-                        labels.append((fit, narrow.reshape(batch.scene.facts.shape)))
+                        codes = renumbered(result.codes).reshape(batch.scene.facts.shape)
+                        labels.append((fit, codes.astype(np.min_scalar_type(codes.max()))))
                     result = result._replace(codes=result.codes[:0].copy())
                 results.append(result)
                 walls.append(wall)

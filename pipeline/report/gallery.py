@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from fuzzsweep.algorithms.scoring.contingency import contingency, encode
+from fuzzsweep.algorithms.scoring.contingency import contingency, encode, renumbered
 from fuzzsweep.datasets.store import Prepared
 from fuzzsweep.pipeline.report.canvas import COLOURS, WIDTH, Sheet, clipped, wrapped
 from fuzzsweep.pipeline.report.document import Block, Plot, decimal, noise_name, sentences, spread
@@ -45,7 +45,7 @@ class Strip(NamedTuple):
 
 def matched(labels: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.intp]:
     """Each cluster under the number of the class that it is matched to, or else a new one."""
-    clusters = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
+    clusters = renumbered(labels)
     classes = encode(np.where(truth < _MOST_MATCHED, truth, np.intp(-1)))
     overlaps = contingency(encode(clusters), classes)[:, classes.names >= 0]
     found, of_class = linear_sum_assignment(overlaps, maximize=True)
