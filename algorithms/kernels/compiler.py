@@ -68,6 +68,10 @@ class _LockedCache(FunctionCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A weighting is compiled in, and the folder's name follows no edit to one from elsewhere.
+        classes = (getattr(each, "instance_class", _LockedCache) for each in signature)
+        if not all(each.__module__.startswith(f"{__package__}.") for each in classes):
+            return
         with suppress(OSError), FileLock(_FOLDER / "lock"):
             super().save_overload(signature, compiled)
 
