@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -151,15 +152,16 @@ def published(results: Results, measure: Measure) -> Table:
     is_best_five = results.manifest.aggregate == "best-five"
     theirs = results.published(measure.name)
     ours = results.table(measure.name, "best-five" if is_best_five else "mean")
-    both = theirs.notna() & ours.notna()
+    both, listed = theirs.notna() & ours.notna(), theirs.notna().any().to_numpy()
 
     def compared(theirs: pd.DataFrame, ours: pd.DataFrame) -> list[Row]:
         differences = (ours - theirs).to_numpy().tolist()
-        return _interleaved(
+        rows = _interleaved(
             _contest(results, measure, theirs),
             _contest(results, measure, ours),
             [[number(value, sign="+") for value in row] for row in differences],
         )
+        return [list(compress(row, listed.repeat(3))) for row in rows]
 
     means = (results.overall(measure.name, part[both]).to_frame().T for part in (theirs, ours))
     names = ("published", "ours", "difference")
@@ -167,7 +169,7 @@ def published(results: Results, measure: Measure) -> Table:
         f"{measure.name}-published",
         f"{measure.title}, published and ours",
         results.scenes,
-        [Column(name, group) for group in results.algorithms for name in names],
+        [Column(name, group) for group in results.algorithms[listed] for name in names],
         compared(theirs, ours),
         {"Mean": [cell._replace(best=False) for cell in compared(*means)[0]]},
         legend=(

@@ -76,6 +76,7 @@ def test_cells_follow_from_the_selected_fits(results):
     five = read(results, "dice-best-five").loc[2]
     assert [five["ours best five"], five["ours mean"]] == [f"{top:.4f}", f"{fits.mean():.4f}"]
     assert "best five trials are chosen with the true labels" in five["note"]
+    assert not read(results, "dice-published").filter(like="published").eq("–").all().any()
     beside = read(results, "dice-published")[["ours published", "ours ours", "ours difference"]]
     assert beside.loc[2].tolist() == ["0.7500", f"{top:.4f}", f"{top - 0.75:+.4f}"]
     assert beside.iloc[0, ::2].tolist() == ["–", "–"]
