@@ -44,16 +44,17 @@ def export(
 ) -> None:
     """Write a run's noisy inputs and selected label maps as image files."""
     from fuzzsweep.pipeline.report.export import PATTERN, export
+    from fuzzsweep.pipeline.results.fits import KEEP_MAPS
     from fuzzsweep.pipeline.results.results import Results
 
     out = (out or folder / "export").expanduser().absolute()
-    done = export(Results(folder), out)
+    done = export(results := Results(folder), out)
     if as_json:
         print_json(done._asdict() | {"folder": str(out)})
         return
     print(f"Wrote {done.inputs:,} inputs and {done.labels:,} label maps to {out}")
     if done.missing:
-        print(f"{done.missing:,} maps were not kept: `run` the sweep with `label_maps: selected`.")
+        print(f"{done.missing:,} maps were not kept. {results.unrepeatable or KEEP_MAPS}")
     print(f'To enter a method that you run on the inputs: {{masks: "FOLDER/{PATTERN}.png"}}')
 
 

@@ -30,7 +30,7 @@ class Batch:
 
 
 class Reply(NamedTuple):
-    outcomes: Outcomes | None = None  # of the batch's first fits
+    outcomes: Outcomes = Outcomes(scene="", classes=[])  # of the batch's first fits
     walls: tuple[float, ...] = ()  # the time that each of those really took
     labels: tuple[tuple[Fit, NDArray[Any]], ...] = ()
     unreadable: bool = False  # the scene must be stored (again)

@@ -1,4 +1,4 @@
-"""The driver: feeds batches to the workers and is alone in writing down what comes back."""
+"""The driver: feeds batches to the workers and hands on what comes back."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -11,8 +11,6 @@ from fuzzsweep.pipeline.execute.batch import Batch, Fit, Reply
 from fuzzsweep.pipeline.execute.observed import as_outcomes
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.workforce import Workforce
-from fuzzsweep.pipeline.results.journal import Outcomes
-from fuzzsweep.pipeline.results.label_maps import map_name, write_map
 from fuzzsweep.sweeps.naming import digest
 
 _BATCH_SECONDS = 0.5  # a task costs Dask about 3 ms, and a crash repeats the batches in flight
@@ -21,14 +19,14 @@ _MAX_REWRITES = 5  # of one scene
 
 
 class Driver:
-    """`record` receives finished outcomes; `keeps(scene, fit)` says whose labels to store."""
+    """`record` receives the replies with outcomes; `keeps(scene, fit)` says whose labels to send."""
 
     def __init__(
         self,
         plan: Plan,
         store: str,
         workforce: Workforce,
-        record: Callable[[list[Outcomes]], None],
+        record: Callable[[list[Reply]], None],
         keeps: Callable[[int, Fit], bool],
         stored: Iterable[str],
     ) -> None:
@@ -76,12 +74,12 @@ class Driver:
                 return index, replace(batch, case=case)
         return None
 
-    def _fail(self, index: int, batch: Batch, cause: str) -> Outcomes:
+    def _fail(self, index: int, batch: Batch, cause: str) -> Reply:
         fits = batch.fits or list(self.backlog.queues.pop(index, ()))
         self.backlog.finish(index, fits, ())
-        return as_outcomes(replace(batch, fits=fits), [cause] * len(fits))
+        return Reply(as_outcomes(replace(batch, fits=fits), [cause] * len(fits)))
 
-    def _settle(self, index: int, batch: Batch, reply: Reply | None) -> Outcomes | None:
+    def _settle(self, index: int, batch: Batch, reply: Reply | None) -> Reply | None:
         name = batch.scene.stored_as
         self._losses = 0 if reply else self._losses + 1
         if self._losses > _MAX_LOSSES:
@@ -98,28 +96,21 @@ class Driver:
             self._rewrites[name] += 1
             if self._rewrites[name] > _MAX_REWRITES:
                 raise OSError(f"Workers cannot read what was written to {self._store}.")
-        finished = len(reply.outcomes.seed) if reply and reply.outcomes else 0
+        finished = len(reply.outcomes.seed) if reply else 0
         self.backlog.finish(index, batch.fits[:finished], reply.walls if reply else ())
         self.backlog.take_back(index, batch.fits[finished:])
-        return reply.outcomes if reply else None
+        return reply
 
     def collect(self) -> None:
         """Write down every batch that has come back."""
         done = [future for future in self._flying if future.done()]
-        outcomes, maps = [], list[tuple[str, Any]]()
+        replies = []
         try:
             for future in done:
                 index, batch = self._flying.pop(future)
-                reply = self._workforce.reply(future)
-                outcomes.append(self._settle(index, batch, reply))
-                if reply:
-                    maps += [
-                        (map_name(batch.scene.digest, *f), labels) for f, labels in reply.labels
-                    ]
+                replies.append(self._settle(index, batch, self._workforce.reply(future)))
         finally:
-            self._record([each for each in outcomes if each and each.seed])
-        for name, labels in maps:
-            write_map(self._plan.out, name, labels)
+            self._record([each for each in replies if each and each.outcomes.seed])
 
     def feed(self) -> None:
         while self.backlog.queues and len(self._flying) < self._workforce.window():

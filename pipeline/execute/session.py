@@ -5,16 +5,17 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import closing
 
-from fuzzsweep.pipeline.execute.batch import Fit
+from fuzzsweep.pipeline.execute.batch import Fit, Reply
 from fuzzsweep.pipeline.execute.driver import Driver
 from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.progress import Progress
+from fuzzsweep.pipeline.execute.refits import Refits
 from fuzzsweep.pipeline.execute.searches import Round, Search, fits_to_come, searches_of
 from fuzzsweep.pipeline.execute.workforce import Workforce
 from fuzzsweep.pipeline.results.folder import location_of
 from fuzzsweep.pipeline.results.journal import JournalWriter, Outcomes, read_journal
-from fuzzsweep.pipeline.results.label_maps import kept_maps, map_name
+from fuzzsweep.pipeline.results.label_maps import map_name, write_map
 from fuzzsweep.pipeline.results.results import Results
 
 
@@ -101,13 +102,16 @@ class Session:
         sure, wanted = self._keeps_at_once(), plan.sweep.label_maps
         journal, finished = JournalWriter(plan.out), 0
 
-        def record(batches: list[Outcomes]) -> None:
+        def record(replies: list[Reply]) -> None:
             nonlocal finished
-            journal.append(batches)
+            journal.append(batches := [reply.outcomes for reply in replies])
             for batch in batches:
                 rounds.add(batch)
                 finished += len(batch.seed)
                 self.computed += len(batch.seed) - batch.clusters.count(0)
+            for reply in replies:
+                for fit, labels in reply.labels:
+                    write_map(plan.out, map_name(reply.outcomes.scene, *fit), labels)
 
         def keeps(scene: int, fit: Fit) -> bool:
             return wanted == "all" or (wanted == "selected" and fit[0] in sure[scene])
@@ -136,18 +140,12 @@ class Session:
             plan.manifest(self._store).write(plan.out)
 
     def keep_label_maps(self, results: Results) -> None:
-        """Fit again wherever a label map is wanted and missing."""
-        plan, rows, wanted = self._plan, results.rows, self._plan.sweep.label_maps
-        shown = rows.ok.nonzero()[0].tolist() if wanted == "all" else results.shown_rows.values()
+        plan, refits = self._plan, Refits(results, self._plan.sweep.label_maps)
         driver = Driver(
-            plan, self._location, self._workforce, lambda _: None, lambda *_: True, self._stored
+            plan, self._location, self._workforce, refits.record, lambda *_: True, self._stored
         )
-        kept = kept_maps(plan.out)
-        for row in shown if wanted != "none" else ():
-            key = results.key_of(row)
-            if (name := map_name(*key)) not in kept:
-                kept.add(name)
-                driver.backlog.add(int(rows.scene[row]), [key[1:]])
+        for scene, fit in refits:
+            driver.backlog.add(scene, [fit])
         total = len(driver.backlog)
         while driver.busy:
             self._report("Keeping label maps", driver, total - len(driver.backlog))

@@ -205,5 +205,5 @@ class DaskWorkers:
 
     def reply(self, future: Future[Any]) -> Reply | None:
         reply = self._answer(future)
-        self._finished += bool(reply and reply.outcomes)
+        self._finished += bool(reply and reply.outcomes.seed)
         return reply

@@ -41,7 +41,8 @@ def _stamp(results: Results) -> str:
     for values in (rows.clusters, *map(rows.values, ["seconds", *scored])):
         stamp.update(values.tobytes())
     stored = [each.name for each in (folder / CASES).glob("*")]
-    stamp.update(repr([results.selection, sorted(kept_maps(folder)), sorted(stored)]).encode())
+    maps = [sorted(kept_maps(folder)), results.unrepeatable]
+    stamp.update(repr([results.selection, maps, sorted(stored)]).encode())
     code = [*here.glob("*.py"), *here.glob("templates/*"), *here.parent.glob("results/*.py")]
     for file in sorted(code):
         stamp.update(file.read_bytes())

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.pipeline.results.choices import Choices, choose
 from fuzzsweep.pipeline.results.folder import CASES
-from fuzzsweep.pipeline.results.label_maps import map_name, read_map
+from fuzzsweep.pipeline.results.label_maps import forgone_maps, map_name, read_map
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.rows import Positions, Rows
 from fuzzsweep.sweeps.adaptive import as_study
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 SCENE = ["dataset", "case", "noise", "level"]
 SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
 T = TypeVar("T")
+KEEP_MAPS = "`run` the sweep with `label_maps: selected`."
 _MERGED = "its clusters merged"
 
 
@@ -203,6 +204,19 @@ class Fits:
         scene, candidate = self.manifest.scenes[rows.scene[row]], rows.listed[rows.candidate[row]]
         return scene.digest, candidate.digest, int(rows.seed[row])
 
+    @property
+    def unrepeatable(self) -> str:
+        """In words, whose label maps could not be kept, if anyone's."""
+        forgone = forgone_maps(self.folder)
+        shown = self.shown_rows.items() if forgone else ()
+        whose = {a for (_, a), row in shown if map_name(*self.key_of(row)) in forgone}
+        names = ", ".join(self.algorithms[sorted(whose)])
+        return names and (
+            f"Label maps are missing for {names}: fitting again with the same seed gave another "
+            "result. Draw all randomness from `random_state`, or start a new run with "
+            "`label_maps: all`."
+        )
+
     def label_map(self, row: int) -> NDArray[Any] | None:
         """The labels of the fit with this index in `fits`, or None if they were not kept."""
         return read_map(self.folder, map_name(*self.key_of(row)))
@@ -230,7 +244,7 @@ class Fits:
         if row is None:
             raise ValueError(f"{algorithm!r} has no finished fit of this case.")
         if (labels := self.label_map(row)) is None:
-            raise ValueError("This map was not kept: `run` the sweep with `label_maps: selected`.")
+            raise ValueError(f"This map was not kept. {self.unrepeatable or KEEP_MAPS}")
         return labels
 
     def store_of(self, case: str) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.pipeline.results.folder import partial_name, put_in_place
 
+_FORGONE = "cache/unrepeatable"
 _GROUP = '{"zarr_format": 3, "node_type": "group"}'
 
 
@@ -17,6 +18,16 @@ def map_name(scene: str, candidate: str, seed: int) -> str:
 
 def kept_maps(run: Path) -> set[str]:
     return {each.name for each in (run / "labels.zarr").glob("*")}
+
+
+def forgone_maps(run: Path) -> set[str]:
+    """Those that fitting again did not bring back."""
+    return {each.name for each in (run / _FORGONE).glob("*")}
+
+
+def forgo_map(run: Path, name: str) -> None:
+    (run / _FORGONE).mkdir(parents=True, exist_ok=True)
+    (run / _FORGONE / name).touch()
 
 
 def write_map(run: Path, name: str, labels: NDArray[Any]) -> None:

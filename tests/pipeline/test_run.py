@@ -86,6 +86,25 @@ def test_a_kept_label_map_is_the_one_that_was_scored(results):
         )
 
 
+def test_a_map_that_fitting_again_does_not_bring_back_is_not_kept(tmp_path, monkeypatch):
+    def unseeded(X):
+        return (np.arange(len(X)) * np.random.default_rng().uniform(1, 50) / len(X)).astype(int)
+
+    sweep = {"trials": 3, "datasets": [MOSAICS], "algorithms": ["fcm", unseeded]}
+    results = run_here(sweep, tmp_path / "default")
+    for (scene, _), row in results.shown_rows.items():
+        if (labels := results.label_map(row)) is not None:
+            score = fuzzsweep.score(labels, results.truths(scene)[0])["nmi"]
+            assert score == pytest.approx(results.fits.nmi[row], abs=2e-3)
+    assert results.unrepeatable.startswith("Label maps are missing for unseeded:")
+    assert results.labels("fcm", "target-1").shape == results.truths(0)[0].shape
+    assert results.unrepeatable in results.report().read_text("utf-8")
+    assert not run_here(sweep | {"label_maps": "all"}, tmp_path / "all").unrepeatable
+
+    monkeypatch.setattr("fuzzsweep.pipeline.execute.work.Worker.perform", None)  # no third try
+    assert run_here(sweep, tmp_path / "default").unrepeatable
+
+
 def test_two_workers_and_a_client_of_one_thread_give_the_same_numbers(results, tmp_path):
     assert_same_rows(run_here(SWEEP, tmp_path / "two", workers=2).fits, results.fits)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
