@@ -19,7 +19,7 @@ _MAX_REWRITES = 5  # of one scene
 
 
 class Driver:
-    """`record` receives the replies with outcomes; `keeps(scene, fit)` says whose labels to send."""
+    """`record` receives replies with outcomes; `keeps(scene, fit)` says whose labels to send."""
 
     def __init__(
         self,

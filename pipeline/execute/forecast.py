@@ -71,7 +71,7 @@ def forecast(plan: Plan) -> Forecast:
     trials = plan.sweep.trials
     timings = cache(partial(_timings, plan))  # a second pass over the journal, if anything is left
     counts, skips = Counter[str](), Counter[str]()
-    seconds, timed, disk = 0.0, True, {}
+    seconds, timed, disk = 0.0, True, dict[object, int]()  # a source is stored once
     for (index, algorithm), listed in plan.listed.items():
         scene, label = plan.scenes[index], plan.algorithms[algorithm].label
         facts, known, lacking = scene.facts, rounds.ledger.ok[scene.digest], 0
@@ -94,8 +94,8 @@ def forecast(plan: Plan) -> Forecast:
             per_fit = timings().get(label, guess + _SECONDS_PER_FIT / facts.n_samples)
             seconds += lacking * per_fit * facts.n_samples
             if not known:
-                samples = facts.n_samples + sum(source.n_samples for source in facts.sources)
-                disk[scene.stored_as] = 3 * samples * (width + facts.bands)  # float32, compressed
+                for part, each in ((scene.stored_as, facts), *((s, s) for s in facts.sources)):
+                    disk[part] = 3 * each.n_samples * (width + facts.bands)  # float32, compressed
     more = fits_to_come(plan)
     todo, skipped = counts["todo"] + more, skips.total()
     return Forecast(
