@@ -86,9 +86,8 @@ else:
 def _memory(pid: int, *, unshared: bool) -> int:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        with suppress(psutil.AccessDenied):  # macOS tells only root
-            if unshared:
-                return int(process.memory_full_info().uss)
+        if unshared and sys.platform == "linux":  # Windows has no fork, and macOS tells only root
+            return int(process.memory_full_info().uss)
         return int(process.memory_info().rss)
     return 0
 

@@ -175,7 +175,7 @@ def test_floats_survive_exactly(tmp_path_factory, values, marks, header):
 @pytest.mark.parametrize("odd", ["", '7;8; "a;b"\n', '7;8;"a\nb"\n', "7;8\n", "\n"])
 def test_a_long_file_reads_as_pandas_reads_it(tmp_path, odd):
     body = FRENCH.partition("\n")[2] * 500
-    (path := tmp_path / "t.csv").write_text("Title\n" + FRENCH + body + odd + body, "utf-8")
+    (path := tmp_path / "t.csv").write_bytes(f"Title\n{FRENCH}{body}{odd}{body}".encode())
     expected = pd.read_csv(path, sep=";", decimal=",", skiprows=1, skipinitialspace=True)
     frame = read_frame(path)
     pd.testing.assert_frame_equal(frame.reset_index(drop=True), expected)

@@ -144,7 +144,7 @@ def test_random_kills_of_driver_and_workers_lose_and_repeat_nothing(folder):
         assert driver.poll() is None, driver.communicate()
         family = psutil.Process(driver.pid).children(recursive=True)
         alive = [p for p in family if p.status() != psutil.STATUS_ZOMBIE]
-        workers = [p for p in alive if "resource_tracker" not in " ".join(p.cmdline())]
+        workers = [p for p in alive if "sandbox" in " ".join(p.cmdline())]
         if workers and kill % 2:
             workers[rng.integers(len(workers))].kill()
         else:
@@ -322,7 +322,24 @@ def test_programs_that_a_fit_starts_count_towards_its_memory_and_end_with_it(tmp
     wait_for(lambda: are_gone(p for p in psutil.process_iter() if p.pid in started), 10)
 
 
-@posix
+@pytest.mark.skipif(sys.platform == "darwin", reason="there it ends only once the fit lets go")
+def test_a_fit_that_holds_the_gil_dies_with_its_driver(tmp_path):
+    method = """
+        import pathlib
+
+        def stuck(X):
+            pathlib.Path("begun").touch()
+            sum(range(10**10))
+    """
+    write(tmp_path / "stuck.py", method)
+    write_sweep(tmp_path, datasets=[write_table(tmp_path / "t.csv")], algorithms=["stuck.py:stuck"])
+    driver = start("run", "sweep.yaml", "--workers", 1, cwd=tmp_path)
+    wait_for((tmp_path / "begun").exists)
+    driver.kill()
+    driver.communicate(timeout=10)  # waits for the worker too, which shares its pipes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which pages are shared")
 def test_memory_that_forked_processes_share_counts_once(tmp_path):
     assert list(run_in_600_mb(tmp_path, "starting.py:forks").status) == ["ok"]
 
