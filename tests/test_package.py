@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -26,3 +29,12 @@ def test_the_wheel_leaves_out_no_folder():
     assert {".".join(["fuzzsweep", *f.parent.relative_to(ROOT).parts]) for f in files} == set(
         listed
     ) - {"fuzzsweep"}
+
+
+def test_a_checkout_without_links_can_be_imported(tmp_path):
+    (package := tmp_path / "src/fuzzsweep").mkdir(parents=True)
+    shutil.copy(fuzzsweep.__file__, package)
+    (package / "datasets").write_text("../../datasets")
+    shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
+    line = [sys.executable, "-ES", "-c", "import fuzzsweep.datasets.seeds"]
+    subprocess.run(line, cwd=package.parent, check=True)

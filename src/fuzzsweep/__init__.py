@@ -4,6 +4,7 @@ Each name is imported on first use, so that the command line starts at once.
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from fuzzsweep.pipeline.results.ranking import topsis
     from fuzzsweep.pipeline.run import run
     from fuzzsweep.pipeline.segment import segment
+
+# On Windows, git checks out the links to the four folders as plain files.
+if Path(__file__).with_name("datasets").is_file():
+    __path__.append(str(Path(__file__).parents[2]))
 
 __all__ = ["Results", "load", "run", "score", "segment", "topsis"]
 _MODULES = {
