@@ -94,8 +94,9 @@ def forecast(plan: Plan) -> Forecast:
             per_fit = timings().get(label, guess + _SECONDS_PER_FIT / facts.n_samples)
             seconds += lacking * per_fit * facts.n_samples
             if not known:
-                for part, each in ((scene.stored_as, facts), *((s, s) for s in facts.sources)):
-                    disk[part] = 3 * each.n_samples * (width + facts.bands)  # float32, compressed
+                size = 3 * (width + facts.bands)  # of a sample: float32, compressed
+                disk[scene.stored_as] = size * facts.n_samples
+                disk |= {source: size * source.n_samples for source in facts.sources}
     more = fits_to_come(plan)
     todo, skipped = counts["todo"] + more, skips.total()
     return Forecast(
