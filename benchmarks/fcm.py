@@ -145,10 +145,10 @@ def threads():
 
 @numba.njit
 def multiply_adds(tile, count):
-    lanes, factor = load(tile, 0), load(tile, 1)
+    one, two, factor = load(tile, 0), load(tile, 1), tile[0, 0]
     for _ in range(count):
-        lanes = lanes * factor + factor
-    store(tile, 0, lanes)
+        one, two = one * factor + factor, two * factor + factor
+    store(tile, 0, one + two)
 
 
 def peak():
@@ -156,7 +156,7 @@ def peak():
     for dtype in (np.float32, np.float64):
         tile = np.full((2, TILE_BYTES // np.dtype(dtype).itemsize), 0.5, dtype)
         (seconds,) = best_times(partial(multiply_adds, tile, 10**7))
-        print(f"{dtype.__name__}: {2 * tile.shape[1] * 10**7 / seconds / 1e9:.0f} GFLOP/s")
+        print(f"{dtype.__name__}: {2 * tile.size * 10**7 / seconds / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

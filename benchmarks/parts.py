@@ -1,16 +1,21 @@
-"""Features, noise, metrics and every estimator, on a small and a large input.
+"""Features, filters, noise, metrics and every estimator, on a small and a large input.
 
-    python benchmarks/parts.py [features] [noise] [scoring] [estimators]
+    python benchmarks/parts.py [features] [filters] [noise] [scoring] [estimators]
 
 CPU time on one thread.
 """
 
+import io
 import os
 import warnings
 from functools import partial
 
 import numpy as np
-from skimage import color, data, filters, transform, util
+from PIL import Image
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+from skimage import color, data, morphology, transform, util
+from skimage.filters import gabor as scikit_image_gabor
 from skimage.metrics import variation_of_information
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
@@ -22,6 +27,9 @@ from fuzzsweep.algorithms import ALGORITHMS, Source
 from fuzzsweep.algorithms.adapter import Method
 from fuzzsweep.algorithms.imaging.features import lab, pixels
 from fuzzsweep.algorithms.imaging.gabor import gabor
+from fuzzsweep.algorithms.imaging.images import window_mean, window_median
+from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
+from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
 from fuzzsweep.datasets import noise as noises
 
 SHAPES = [(100, 100), (321, 481)]
@@ -38,7 +46,7 @@ def compare(what, ours, theirs, repeats=5):
 
 def scikit_image_bank(image):
     bank = [(0.46 / 2 ** (s / 2), turn * np.pi / 6) for s in range(5) for turn in range(6)]
-    return np.dstack([np.hypot(*filters.gabor(image, *each)) for each in bank])
+    return np.dstack([np.hypot(*scikit_image_gabor(image, *each)) for each in bank])
 
 
 def features():
@@ -56,57 +64,105 @@ def features():
         compare(f"pixels, {shape}", partial(pixels, image), partial(np.multiply, image, 255))
 
 
-def noise():
-    """Noise beside scikit-image's `random_noise` (ms, its ms, ratio)"""
-    kinds = {"gaussian": {"var": 0.01}, "salt-pepper": {"amount": 0.05}, "speckle": {"var": 0.01}}
+def scikit_image_filter(image):
+    opened = morphology.reconstruction(ndimage.minimum_filter(image, 3), image)
+    return morphology.reconstruction(ndimage.maximum_filter(opened, 3), opened, "erosion")
+
+
+def filters():
+    """Filters of a noisy grey picture, beside SciPy and scikit-image (ms, its ms, ratio)"""
     for shape in SHAPES:
-        image, rng = photograph(shape), np.random.default_rng(0)
-        for kind, level in kinds.items():
+        image = util.random_noise(photograph(shape)[..., 0], rng=0).astype(np.float32)
+        image = np.rint(255 * image)
+        for name, ours, theirs in [
+            ("3 × 3 mean", window_mean, partial(ndimage.uniform_filter, size=3)),
+            ("3 × 3 median", window_median, partial(ndimage.median_filter, size=3)),
+            ("reconstruction", reconstruction_filter, scikit_image_filter),
+        ]:
+            calls = partial(ours, image.reshape(-1, 1), shape), partial(theirs, image)
+            inside = (call().reshape(shape)[1:-1, 1:-1] for call in calls)
+            np.testing.assert_allclose(*inside, atol=1e-3)
+            compare(f"{name}, {shape}", *calls)
+
+
+def numpy_rician(image, rng):
+    real, imaginary = rng.normal(0, 0.1, (2, *image.shape))
+    return np.hypot(image + real, imaginary).clip(0, 1)
+
+
+def pillow_jpeg(image, rng):
+    Image.fromarray(util.img_as_ubyte(image)).save(file := io.BytesIO(), "JPEG")
+    return util.img_as_float32(np.asarray(Image.open(file)))
+
+
+def noise():
+    """Noise beside `random_noise` of scikit-image, NumPy or Pillow (ms, its ms, ratio)"""
+    kinds = {
+        "gaussian": ({"var": 0.01}, partial(util.random_noise, mode="gaussian", var=0.01)),
+        "salt-pepper": ({"amount": 0.05}, partial(util.random_noise, mode="s&p", amount=0.05)),
+        "speckle": ({"var": 0.01}, partial(util.random_noise, mode="speckle", var=0.01)),
+        "poisson": ({}, partial(util.random_noise, mode="poisson")),
+        "rician": ({"std": 0.1}, numpy_rician),
+        "jpeg": ({}, pillow_jpeg),
+    }
+    for shape in SHAPES:
+        image, rng = np.rint(255 * photograph(shape)) / 255, np.random.default_rng(0)
+        for kind, (level, theirs) in kinds.items():
             ours = partial(noises.disturb, image, [partial(noises.NOISES[kind], rng=rng, **level)])
-            theirs = partial(
-                util.random_noise, image, kind.replace("salt-pepper", "s&p"), rng, **level
-            )
-            compare(f"{kind}, {shape}", ours, theirs)
+            compare(f"{kind}, {shape}", ours, partial(theirs, image, rng=rng))
 
 
-def scikit_learn_scores(labels, truth):
-    from scipy.optimize import linear_sum_assignment
-
+def matching(truth, labels):
     table = metrics.cluster.contingency_matrix(truth, labels)
-    return (
-        table[linear_sum_assignment(table, maximize=True)].sum() / len(truth),
-        metrics.normalized_mutual_info_score(truth, labels),
-        metrics.normalized_mutual_info_score(truth, labels, average_method="geometric"),
-        metrics.rand_score(truth, labels),
-        metrics.adjusted_rand_score(truth, labels),
-    )
+    return table, linear_sum_assignment(table, maximize=True)
+
+
+def accuracy(truth, labels):
+    table, pairs = matching(truth, labels)
+    return table[pairs].sum() / len(truth)
+
+
+def after_matching(metric):
+    def score(truth, labels):
+        classes, clusters = matching(truth, labels)[1]
+        return metric(truth, classes[np.argsort(clusters)][labels], average="macro")
+
+    return score
+
+
+def covering(truth, labels):
+    table = metrics.cluster.contingency_matrix(truth, labels)
+    sizes = table.sum(axis=1)
+    return (table / (sizes[:, None] + table.sum(axis=0) - table)).max(axis=1) @ sizes / len(truth)
+
+
+PEER_METRICS = {
+    "ca": accuracy,
+    "nmi": metrics.normalized_mutual_info_score,
+    "nmi_geometric": partial(metrics.normalized_mutual_info_score, average_method="geometric"),
+    "ri": metrics.rand_score,  # and `pri`, which is its mean over truths
+    "ari": metrics.adjusted_rand_score,
+    "dice": after_matching(metrics.f1_score),
+    "iou": after_matching(metrics.jaccard_score),
+    "voi": lambda truth, labels: variation_of_information(truth, labels).sum(),
+    "covering": covering,
+}
+
+
+def peer_scores(labels, truth, names):
+    return {name: PEER_METRICS[name](truth, labels) for name in names}
 
 
 def scoring():
     """`score` beside scikit-learn, and scikit-image for VoI (ms, its ms, ratio)"""
-    five = ["ca", "nmi", "nmi_geometric", "ri", "ari"]
-    for n in (10_000, 154_401, 1_000_000):
+    every = list(PEER_METRICS)
+    for n in (10_000, 154_401):
         truth = np.arange(n) * 7 // n
         labels = np.where(np.random.default_rng(0).random(n) < 0.7, truth, np.arange(n) % 7)
-        score = partial(fuzzsweep.score, labels, truth)
-        compare(
-            f"CA, both NMIs, RI, ARI, {n:,}",
-            partial(score, five),
-            partial(scikit_learn_scores, labels, truth),
-            9,
-        )
-        compare(
-            f"NMI alone, {n:,}",
-            partial(score, ["nmi"]),
-            partial(metrics.normalized_mutual_info_score, truth, labels),
-            9,
-        )
-        compare(
-            f"VoI, {n:,}",
-            partial(score, ["voi"]),
-            partial(variation_of_information, truth, labels),
-            9,
-        )
+        for names in (DEFAULT_METRICS, every[:5], *([name] for name in every)):
+            calls = [partial(each, labels, truth, names) for each in (fuzzsweep.score, peer_scores)]
+            np.testing.assert_allclose(*([*call().values()] for call in calls))
+            compare(f"{', '.join(names)}, {n:,}", *calls, 15)
 
 
 def numpy_fcm(X, k=3, passes=30):
@@ -143,4 +199,4 @@ if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        run_sections(features, noise, scoring, estimators)
+        run_sections(features, filters, noise, scoring, estimators)

@@ -1,4 +1,4 @@
-"""Speed of MKT-RFCCA, its filter and the methods it is compared with, in CPU time on one thread.
+"""Speed of MKT-RFCCA and the methods it is compared with, in CPU time on one thread.
 
     python benchmarks/rough.py [targets] [fits] [large]
 
@@ -11,15 +11,12 @@ import sys
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
 from skimage import data
-from skimage.morphology import reconstruction
 from threadpoolctl import threadpool_limits
 from timing import best_times
 
 from fuzzsweep import algorithms
 from fuzzsweep.algorithms import FCM, MKTRFCCA, MVMC, RCM, RFCM, TFCM
-from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
 
 SHAPE, K = (321, 481), 3
 # Samples, features and clusters of the paper's ten tables.
@@ -39,11 +36,6 @@ def noisy_pixels(shape):
     return image.reshape(-1, 3)
 
 
-def scikit_image_filter(image):
-    opened = reconstruction(ndimage.minimum_filter(image, 3), image)
-    return reconstruction(ndimage.maximum_filter(opened, 3), opened, "erosion")
-
-
 def compare(what, ours, theirs, target):
     print(f"{what:62} {1e3 * ours:7.2f} {1e3 * theirs:7.2f} {ours / theirs:6.2f} {target:6}")
 
@@ -59,14 +51,6 @@ def targets():
     for what, shape in [("50 iterations", None), ("the same with its filter", SHAPE)]:
         times = best_times(partial(ours.fit, X, image_shape=shape), peer, repeats=9)
         compare(f"MKT-RFCCA, {what}; 3 of scikit-fuzzy's FCM", *times, "" if shape else "1")
-
-    grey = X[:, :1].copy()
-    calls = (
-        partial(reconstruction_filter, grey, SHAPE),
-        partial(scikit_image_filter, grey.reshape(SHAPE)),
-    )
-    assert np.array_equal(calls[0]().reshape(SHAPE), calls[1]())
-    compare("Grey filter; scikit-image's, same output", *best_times(*calls, repeats=9), "0.2")
 
     for model in (RCM, RFCM, TFCM):
         calls = [
