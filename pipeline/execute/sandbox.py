@@ -32,6 +32,7 @@ from fuzzsweep.pipeline.execute.admission import (
 )
 from fuzzsweep.pipeline.execute.family import Family, outgrows
 
+_EXTENDING = threading.Lock()
 _POLL = 0.1
 _IDLE = 60.0  # the child leaves after this long without work
 _STARTS = 10  # that may end in death before a worker is refused
@@ -246,8 +247,11 @@ def perform(worker: Any, terms: bytes, payload: bytes | None, timeout: float | N
 
     Without a batch, it only checks the pickled `Terms`.
     """
-    memory = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
-    sandboxes = worker.extensions.setdefault(Sandboxes.__name__, Sandboxes(memory))
+    with _EXTENDING:
+        if Sandboxes.__name__ not in worker.extensions:  # a new dict: the heartbeat loops over it
+            memory = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
+            worker.extensions = worker.extensions | {Sandboxes.__name__: Sandboxes(memory)}
+    sandboxes = worker.extensions[Sandboxes.__name__]
     deaths: Counter[tuple[int, int]] = Counter()
     doomed = None
     while True:
