@@ -9,6 +9,7 @@ They are not charged for features or stage I. All stop at a relative change of 1
 
 import json
 import os
+import posixpath
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -86,7 +87,7 @@ def sample_loops(job):
     folder, group, seed, beta, points = job
     store = zarr.open_group(Path(folder, "cases.zarr"), mode="r")
     arrays = store[group]
-    shared = store[arrays.attrs["parts"][1]["arrays"]["features"]]
+    shared = store[posixpath.join(group, arrays.attrs["parts"][1]["arrays"]["features"])]
     X, theirs = (each[...].reshape(-1, 30) for each in (arrays["features"], shared))
     truth, tiles = arrays["truths"][0].ravel(), Tiles.of(X)
     start = tiles.kmeans_plus_plus(truth.max() + 1, seed) + tiles.origin
