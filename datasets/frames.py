@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import as_argument, read_npy
 from fuzzsweep.datasets.files import cells
-from fuzzsweep.datasets.files.header import find_start, lacks_corner
-from fuzzsweep.datasets.files.numbers import convert, find_decimal, looks_numeric, tidy, trimmed
+from fuzzsweep.datasets.files.header import find_start
+from fuzzsweep.datasets.files.numbers import convert, find_decimal, tidy, trimmed
 from fuzzsweep.datasets.settings import reading
 
 _SPREADSHEETS = {".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"}
@@ -40,11 +40,7 @@ def _from_cells(
         head = list(
             zip(*(column.take(rows[:_HEAD]).to_pylist() for column in columns), strict=True)
         )
-        worded = not any(map(looks_numeric, head[0])) if header is None else header
-        if worded and lacks_corner(head):
-            start, header, head[0] = 0, True, ("", *head[0][:-1])
-        else:
-            start, header = find_start(head, header)
+        start, header = find_start(head, header)
         names = [tidy(name) for name in head[start]] if header else [""] * len(columns)
         rows = rows[start + header :]
     if not len(rows):
@@ -98,13 +94,14 @@ def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if variable is None and len(matrices) > 1:
         raise ValueError(f"it has several matrices; set `variable` to one of {', '.join(matrices)}")
+    columns_apart = not (matrices or variable)  # each feature is a vector of its own
     variable = variable or max(matrices or arrays, key=lambda name: arrays[name].size)
     if variable not in arrays:
         raise ValueError(unknown("variable", variable, arrays))
     frame = as_frame(arrays.pop(variable))
     vectors = {name: array for name, array in arrays.items() if array.shape == (len(frame),)}
     frame = frame.join(pd.DataFrame(vectors, frame.index)) if vectors else frame
-    frame.attrs["beside"] = list(vectors) if variable in matrices else []
+    frame.attrs["beside"] = [] if columns_apart else list(vectors)
     return frame
 
 
@@ -114,11 +111,10 @@ def _from_parquet(path: Path) -> pd.DataFrame:
     with ParquetFile(path) as file:
         cells.check_cells(file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas()
-    # Of pandas's index, names become columns; whole numbers only count or identify the rows.
-    index = frame.index
-    for level in reversed(range(index.nlevels)):
-        if (names := index.get_level_values(level)).dtype.kind not in "iu":
-            frame.insert(0, names.name or "", names)
+    # A level of pandas's index may be the `label`, but is no feature.
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+    frame.attrs["beside"] = named
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
@@ -161,6 +157,7 @@ def read_frame(
         else:
             text = cells.read_text(path, encoding).removeprefix("# ")  # np.savetxt's header
             separator = separator or cells.find_separator(text.split("\n", skip)[-1])
+            text = text if header is False else cells.with_corner(text, separator, skip)
             frame = _from_cells(
                 cells.split(text, separator), header, skip, decimal, separator == ";"
             )

@@ -23,6 +23,10 @@ def _packed(colours: ArrayLike) -> NDArray[np.int32]:
     return np.asarray((red.astype(np.int32) << 8 | green) << 8 | blue, np.int32)
 
 
+def _in_doubt(number: int, what: str) -> ValueError:
+    return ValueError(f'{number} is {what}; give `ignore` as a colour, such as "#ffffff"')
+
+
 def _labels(picture: Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], list[int], bool]:
     """One number for each pixel, the numbers to ignore, and whether they are packed colours."""
     values = picture.values
@@ -36,13 +40,13 @@ def _labels(picture: Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], li
         used = picture.used()
         greys = set(palette[used, 0].tolist())
         if np.ptp(palette, axis=1).any() or len(greys) < len(used):
+            doubts = set(numbers) & greys - set(used.tolist())
+            if doubts and not np.ptp(palette[used], axis=1).any():
+                raise _in_doubt(min(doubts), "one of its greys, but no index that it uses")
             named = np.isin(_packed(palette), [_packed(each) for each in colours])
             return values, numbers + np.flatnonzero(named).tolist(), False
         if doubts := set(numbers) & set(used.tolist()) - greys:
-            raise ValueError(
-                f"{min(doubts)} is an index of its palette, but none of its greys; "
-                'give `ignore` as a colour, such as "#ffffff"'
-            )
+            raise _in_doubt(min(doubts), "an index of its palette, but none of its greys")
         values = palette[:, 0][values]  # saving a grey mask as GIF renumbers its levels
     if values.ndim == 3 and all((values[..., 0] == b).all() for b in np.moveaxis(values, 2, 0)[1:]):
         values = values[..., 0]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from fuzzsweep.datasets.case import Case, Recipe
+from fuzzsweep.datasets.case import Case, Recipe, as_argument
 from fuzzsweep.datasets.dataset import Dataset, SourceSettings, none_or_more
 from fuzzsweep.datasets.settings import FileOrArray, SettingError, Settings, listed, reading
 
@@ -46,7 +46,7 @@ def _plain(values: Any) -> NDArray[Any]:
     """Numbers or text, "" where missing: unlike those of objects, their bytes can be hashed."""
     import pandas as pd
 
-    column = np.asarray(values)
+    column: NDArray[Any] = as_argument(values)
     if column.dtype.kind in "biufU":
         return column
     missing = pd.isna(column)

@@ -75,6 +75,25 @@ def find_separator(text: str) -> str:
     return next(s for s in _SEPARATORS if 2 * rows[s] >= max(rows.values()))
 
 
+def with_corner(text: str, separator: str, skip: int) -> str:
+    """The text with a blank cell above the row names, if R's `write.table` has left that out."""
+    lines = text[: 1 << 20].split("\n")[:-1][: skip + _SAMPLE]
+    names, *rows = list(_reader(lines[skip:], separator)) or [[]]
+    rows = [row for row in rows if row]
+    if not (rows and names and all(names) and all(len(row) == len(names) + 1 for row in rows)):
+        return text
+    labels = [row[0] for row in rows]
+    quoted = all(line.startswith('"') for line in lines[skip : skip + 2])
+    counting = labels == [str(i + 1) for i in range(len(rows))]
+    named = quoted or (len(names) > 1 and (counting or not any(map(looks_numeric, labels))))
+    is_header = quoted or not any(map(looks_numeric, names))
+    has_data = any(map(looks_numeric, rows[0][1:]))  # or else that is the header, under a title
+    if not (named and is_header and has_data and len(set(labels)) == len(labels)):
+        return text
+    start = sum(len(line) + 1 for line in lines[:skip])
+    return f'{text[:start]}""{separator}{text[start:]}'
+
+
 def _columns(rows: list[list[str]]) -> Cells:
     check_cells(len(rows) * max(map(len, rows), default=0))
     return [pa.array(column, pa.string()) for column in zip_longest(*rows, fillvalue="")]
@@ -136,8 +155,8 @@ def split_arff(text: str) -> tuple[list[str], Cells]:
     if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
         raise ValueError("it has no line @data")
     head, body = text[: data.start()], text[data.end() :]
-    if "%" in body:  # a comment, unless it is quoted
-        body = re.sub(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|%.*""", r"\1", body)
+    if "%" in body:  # a comment, unless it is quoted or ends a value
+        body = re.sub(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|(?<!\S)%.*""", r"\1", body)
     if re.match(r"\s*{", body):
         raise ValueError("it is sparse ARFF; save it in full")
     names = re.findall(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))""", head)

@@ -22,20 +22,6 @@ def _may_be_names(row: Any, below: list[Any]) -> bool:
     )
 
 
-def lacks_corner(rows: list[Any]) -> bool:
-    """Whether the first row is a header without a cell above the row names, as R writes it."""
-    (*names, last), *below = rows
-    if last or not (names and below and all(names) and all(row[-1] for row in below)):
-        return False
-    if not any(map(looks_numeric, below[0][1:])):  # that is the header, under a title
-        return False
-    labels = [row[0] for row in below]
-    if not all(label.isdecimal() for label in labels):
-        return len(set(labels)) == len(labels) and not any(map(looks_numeric, labels))
-    counts = [int(label) for label in labels]
-    return counts == sorted(set(counts)) and (len(names) > 1 or counts[0] == 1)
-
-
 def find_start(rows: list[Any], header: bool | None) -> tuple[int, bool]:
     """The position of the table's first row among `rows`, none empty, and whether it is a header.
 

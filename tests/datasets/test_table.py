@@ -117,6 +117,24 @@ def test_one_column_from_r_is_not_a_title_above_two(tmp_path):
     assert from_text(tmp_path, "Sales\n2001,5.1\n2002,4.9\n").data.shape == (2, 2)
 
 
+def test_a_rising_first_column_is_not_taken_for_rs_row_names(tmp_path):
+    assert from_text(tmp_path, "Growth curve\n1,5.1\n2,4.9\n3,7.7\n").data.shape == (3, 2)
+    for header in ("age,weight,", "age,weight"):
+        with pytest.raises(ValueError, match="more cells than the header"):
+            from_text(tmp_path, f"{header}\n21,60.5,0\n25,70.1,0\n33,80.2,1\n")
+
+
+def test_a_percent_sign_that_ends_an_arff_value_is_no_comment(tmp_path):
+    head = "@relation r\n@attribute a real\n@attribute c {5%,5}\n@data\n"
+    (tmp_path / "t.arff").write_text(f"{head}1.5,5%\n2.5,5 % remark\n")
+    assert table(tmp_path, path="t.arff", label=-1).truths[0].names == ("5", "5%")
+
+
+def test_a_masked_label_is_refused():
+    with pytest.raises(ValueError, match="masked values"):
+        table(data=X, label=np.ma.masked_equal(CODES, CODES[0]))
+
+
 def test_long_codes_stay_apart(tmp_path):
     codes = 2**60 + CODES
     check(from_text(tmp_path, FRAME.assign(espèce=codes).to_csv(), label=-1))
@@ -129,6 +147,12 @@ def test_only_the_table_gives_features(tmp_path):
     check(table(tmp_path, path="t.mat", label="gnd"))
     FRAME.set_index([[1, 1, 2, 2], "espèce"]).to_parquet(tmp_path / "t.parquet")
     check(table(tmp_path, path="t.parquet", label="espèce"))
+    numbered = FRAME.assign(espèce=CODES).set_axis([list("aabb"), list("wxyz")])
+    numbered.set_index("espèce", append=True).to_parquet(tmp_path / "t.parquet")
+    check(table(tmp_path, path="t.parquet", label="espèce"))
+    assert_array_equal(table(tmp_path, path="t.parquet").data, X)
+    savemat(tmp_path / "t.mat", {"fea": X[:, :1], "fold": [1, 2, 1, 2]})
+    assert_array_equal(table(tmp_path, path="t.mat", variable="fea").data, X[:, :1])
 
 
 def test_stored_numbers_are_numbers(tmp_path):
