@@ -13,6 +13,7 @@ from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.datasets.masks import read_mask
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
+from fuzzsweep.sweeps.file_names import portable, scene_path
 from fuzzsweep.sweeps.naming import digest
 from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.sweep import Entry
@@ -31,11 +32,13 @@ class Masks(Algorithm):
         self.name, self.label = "masks", entry.label or "masks"
 
     def _file(self, scene: Scene) -> Path:
-        pattern, noise = str(self.entry.masks), scene.noise
-        fields = {"dataset": scene.dataset, "case": scene.case}
-        for name, value in (fields | {"noise": noise.name, "level": f"{noise.level:g}"}).items():
-            pattern = pattern.replace(f"{{{name}}}", value)
-        return self._folder / Path(pattern).expanduser()
+        """Under the names as they are, or else as `export` spells them."""
+        names = (scene.dataset, scene.case, scene.noise.name, scene.noise.level)
+        plain, encoded = (
+            self._folder / Path(scene_path(str(self.entry.masks), names, spelt)).expanduser()
+            for spelt in (str, portable)
+        )
+        return encoded if encoded.is_file() else plain
 
     def _candidate(self, scene: Scene, file: Path, ambiguous: bool) -> Candidate:
         params, absent = {}, ""

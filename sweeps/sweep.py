@@ -1,7 +1,6 @@
 """The keys of a sweep file."""
 
 import math
-import re
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -13,6 +12,7 @@ from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
 from fuzzsweep.datasets.settings import Location, OneOrMore, SettingError, Settings, Whole, listed
 from fuzzsweep.sweeps.file import Document
+from fuzzsweep.sweeps.file_names import UNSAFE
 
 Selection: TypeAlias = Literal["held-out", "label-free", "oracle"]
 SweepLike: TypeAlias = str | PathLike[str] | dict[str, Any]
@@ -150,7 +150,7 @@ class Sweep(Settings):
     @property
     def usual_folder(self) -> Path:
         """runs/NAME, with what a path cannot hold on every system replaced."""
-        return Path("runs", re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^$', "_", self.name))
+        return Path("runs", UNSAFE.sub("_", self.name))
 
     @model_validator(mode="after")
     def _ablations_have_a_reference(self) -> Self:

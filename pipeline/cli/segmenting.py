@@ -45,7 +45,7 @@ def _targets(images: list[Path], out: Path | None, suffixes: tuple[str, ...]) ->
 
 
 def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:
-    from fuzzsweep.pipeline.results.folder import folded
+    from fuzzsweep.sweeps.file_names import folded
 
     def identity(path: Path) -> object:
         number = path.exists() and path.stat().st_ino  # 0 on some drives of Windows

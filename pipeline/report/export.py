@@ -1,6 +1,5 @@
 """Writes a run's inputs and selected label maps as files, laid out as `masks:` reads them."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,23 +11,16 @@ from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.noise import is_eight_bit
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results.array_files import save_array
-from fuzzsweep.pipeline.results.folder import DEVICE, folded
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.sweeps.file_names import folded, portable, scene_path
 
 PATTERN = "{dataset}/{case}_{noise}_{level}"
-_UNSAFE = re.compile(rf'[\\:*?"<>|\x00-\x1f]|[. ]$|^(?={DEVICE}).')  # Windows drops a last dot
 
 
 class Exported(NamedTuple):
     inputs: int
     labels: int
     missing: int  # label maps of finished fits that the run has not kept
-
-
-def _within(path: str) -> str:
-    """Percent-encode what a file system refuses, or what would lead out of the folder."""
-    parts = (_UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", part) for part in path.split("/"))
-    return "/".join(filter(None, parts))
 
 
 def _check_distinct(paths: Sequence[str]) -> None:
@@ -51,11 +43,8 @@ def export(results: Results, out: Path) -> Exported:
     """Into `out/inputs` and `out/labels/ALGORITHM`; the labels are those of the median trial."""
     if out.is_file():
         raise ValueError(f"{out} is a file. The export needs a folder: choose another with --out.")
-    stems = [
-        _within(PATTERN.format(dataset=dataset, case=case, noise=noise, level=f"{level:g}"))
-        for dataset, case, noise, level in results.scenes
-    ]
-    folders = [_within(label.replace("/", "%2F")) for label in results.algorithms]
+    stems = [scene_path(PATTERN, scene) for scene in results.scenes]
+    folders = [portable(label) for label in results.algorithms]
     for paths in (stems, folders):
         _check_distinct(paths)
     shown, written = results.shown_rows, 0

@@ -12,8 +12,8 @@ from fuzzsweep.pipeline.report.document import Plot, Table, blocks_of
 from fuzzsweep.pipeline.report.formats import BYTE_ORDER_MARK, as_csv, as_markdown, inert, shortened
 from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.page import page
-from fuzzsweep.pipeline.results.folder import DEVICE
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.sweeps.file_names import UNSAFE
 
 _ALL_SCORES = "all-scores"
 _MOST_TYPESET_ROWS = 2000
@@ -24,7 +24,7 @@ def _stems(names: Iterable[str]) -> Iterable[str]:
     taken = {_ALL_SCORES}
     for name in names:
         stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[-100:]
-        while stem in taken or re.match(DEVICE, stem):
+        while stem in taken or UNSAFE.match(stem):
             stem += "_"
         taken.add(stem)
         yield stem

@@ -2,7 +2,6 @@
 
 import os
 import time
-import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,6 @@ from filelock import FileLock, Timeout
 
 MANIFEST = "manifest.json"
 CASES = "cases.zarr"
-DEVICE = r"(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"  # Windows has no file of such a name
 _LOCK = ".driver.lock"
 _PARTIAL = ".partial"
 _LITTER = {".DS_Store", "desktop.ini", "Thumbs.db"}
@@ -31,11 +29,6 @@ def segments(run: Path) -> list[Path]:
 def partial_name(path: Path) -> Path:
     """Where to build `path` before renaming it."""
     return path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
-
-
-def folded(path: str | Path) -> str:
-    """Equal for paths that are one file on macOS or Windows."""
-    return unicodedata.normalize("NFD", str(path)).casefold()
 
 
 def put_in_place(partial: Path, final: Path) -> None:

@@ -1,0 +1,29 @@
+"""Users' names as file names that every system takes."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+# Windows drops a last dot or space, and has no file named like a device.
+_DEVICE = r"(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"
+UNSAFE = re.compile(rf'[\\/:*?"<>|\x00-\x1f]|[. ]$|^(?={_DEVICE}).|^$')
+
+
+def portable(name: str) -> str:
+    """Percent-encode what a file system refuses, or what would lead out of the folder."""
+    return UNSAFE.sub(lambda found: f"%{ord(found[0] or chr(0)):02X}", name)
+
+
+def scene_path(
+    pattern: str, scene: tuple[str, str, str, float], spelt: Callable[[str], str] = portable
+) -> str:
+    """With the fields {dataset}, {case}, {noise} and {level} filled in."""
+    *names, level = scene
+    fields = dict(zip(("dataset", "case", "noise", "level"), (*names, f"{level:g}"), strict=True))
+    return re.sub(r"{(dataset|case|noise|level)}", lambda found: spelt(fields[found[1]]), pattern)
+
+
+def folded(path: str | Path) -> str:
+    """Equal for paths that are one file on macOS or Windows."""
+    return unicodedata.normalize("NFD", str(path)).casefold()
