@@ -83,7 +83,7 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
             "from this run's timings" if ahead.timed else "a rough guess until some fits have run"
         )
         print(f"  About {duration(ahead.seconds)} on one worker: {basis}")
-        print(f"  About {ahead.disk_bytes / 1e6:,.1f} MB of disk")
+        print(f"  Up to about {ahead.disk_bytes / 1e6:,.1f} MB of disk")
 
 
 def status(

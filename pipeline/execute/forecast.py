@@ -26,7 +26,7 @@ class Forecast:
     todo: int
     seconds: float  # on one worker
     timed: bool  # whether `seconds` rests on this run's own timings
-    disk_bytes: int
+    disk_bytes: int  # less if cases have a source in common
     skips: dict[str, int]  # "algorithm: reason"
     changes: list[str]  # why fits that were done are not any more
 
@@ -71,7 +71,7 @@ def forecast(plan: Plan) -> Forecast:
     trials = plan.sweep.trials
     timings = cache(partial(_timings, plan))  # a second pass over the journal, if anything is left
     counts, skips = Counter[str](), Counter[str]()
-    seconds, timed, disk = 0.0, True, dict[object, int]()  # a source is stored once
+    seconds, timed, disk = 0.0, True, {}
     for (index, algorithm), listed in plan.listed.items():
         scene, label = plan.scenes[index], plan.algorithms[algorithm].label
         facts, known, lacking = scene.facts, rounds.ledger.ok[scene.digest], 0
@@ -94,9 +94,8 @@ def forecast(plan: Plan) -> Forecast:
             per_fit = timings().get(label, guess + _SECONDS_PER_FIT / facts.n_samples)
             seconds += lacking * per_fit * facts.n_samples
             if not known:
-                size = 3 * (width + facts.bands)  # of a sample: float32, compressed
-                disk[scene.stored_as] = size * facts.n_samples
-                disk |= {source: size * source.n_samples for source in facts.sources}
+                samples = facts.n_samples + sum(source.n_samples for source in facts.sources)
+                disk[scene.stored_as] = 3 * samples * (width + facts.bands)  # float32, compressed
     more = fits_to_come(plan)
     todo, skipped = counts["todo"] + more, skips.total()
     return Forecast(

@@ -1,9 +1,11 @@
-"""Label maps are not kept while fitting, since few are wanted. Those few are fitted again."""
+"""Which label maps are wanted is mostly known only after selection. Those fits are made again."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
+from fuzzsweep.algorithms.scoring.agreement import Glimpses, agreement
 from fuzzsweep.pipeline.execute.batch import Fit, Reply
 from fuzzsweep.pipeline.results.journal import Outcomes
 from fuzzsweep.pipeline.results.label_maps import (
@@ -16,7 +18,8 @@ from fuzzsweep.pipeline.results.label_maps import (
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.results.scores import batch_scores
 
-_ROUNDING = 1e-3  # another kind of CPU may move a few pixels
+# Another kind of CPU may move a few pixels.
+_ROUNDING, _LEAST_AGREEMENT = 1e-3, 0.9
 
 
 class Refits:
@@ -29,16 +32,22 @@ class Refits:
         keys = {results.key_of(row): row for row in rows if wanted != "none"}
         self._rows = {key: row for key, row in keys.items() if map_name(*key) not in settled}
 
+    @cached_property
+    def _glimpses(self) -> dict[int, Glimpses]:
+        rows = list(self._rows.values())
+        return dict(zip(rows, self._results.rows.glimpses(np.array(rows)), strict=True))
+
     def __iter__(self) -> Iterator[tuple[int, Fit]]:
         """With the positions of their scenes."""
         return ((int(self._results.rows.scene[row]), key[1:]) for key, row in self._rows.items())
 
     def _changed(self, batch: Outcomes) -> set[Fit]:
-        """The fits that no longer score as their rows do."""
+        """The fits that no longer look or score as their rows do."""
         fits = list(zip(batch.candidate, batch.seed, strict=True))
         rows = [self._rows[batch.scene, *fit] for fit in fits]
         measures = [each for each in self._results.manifest.metrics if each.origin != "trials"]
-        same = np.ones(len(fits), bool)
+        glimpses = np.array([self._glimpses[row] for row in rows])
+        same = agreement(glimpses, batch.glimpses_by_fit()) >= _LEAST_AGREEMENT
         for name, now in batch_scores(batch, measures[:1]).items():
             before = self._results.rows.values(name)[rows]
             same &= np.isclose(now, before, _ROUNDING, _ROUNDING, equal_nan=True)

@@ -105,6 +105,15 @@ def test_a_map_that_fitting_again_does_not_bring_back_is_not_kept(tmp_path, monk
     assert run_here(sweep, tmp_path / "default").unrepeatable
 
 
+def test_a_changed_map_is_noticed_without_a_score(tmp_path):
+    def unseeded(X):
+        return np.random.default_rng().integers(3, size=len(X))
+
+    sweep = {"trials": 2, "metrics": "stability", "datasets": [MOSAICS], "algorithms": [unseeded]}
+    with pytest.raises(ValueError, match="missing for unseeded"):
+        run_here(sweep, tmp_path).labels("unseeded", "target-1")
+
+
 def test_two_workers_and_a_client_of_one_thread_give_the_same_numbers(results, tmp_path):
     assert_same_rows(run_here(SWEEP, tmp_path / "two", workers=2).fits, results.fits)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
