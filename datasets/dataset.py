@@ -76,7 +76,7 @@ class NamedCase(NamedTuple):
 
 class Dataset(CaseSettings):
     shorthand = None
-    summary: ClassVar[str]
+    summary: ClassVar[str] = ""  # for `fuzzsweep list`
     default_features: ClassVar[str] = "pixels"
 
     kind: str
@@ -88,9 +88,9 @@ class Dataset(CaseSettings):
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
         """Every case on offer, by name: a function from the case's settings to its recipe."""
 
-    @abstractmethod
     def source_recipe(self, source: Any, seed: int) -> Recipe:
         """The recipe of one entry of `source`."""
+        raise SettingError(f"A source of {self.kind} can only be `prototypes`.", "source")
 
     @field_validator("group")
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.glimpse import POINTS, entropy_terms
-from fuzzsweep.algorithms.scoring.metrics import Scores
+from fuzzsweep.algorithms.scoring.tables import Scores
 
 Glimpses = NDArray[np.uint8]  # (fits, POINTS)
 _CHUNK = 256  # fits at a time, to stay in the cache

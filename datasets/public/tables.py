@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from fuzzsweep.datasets.case import Recipe
 from fuzzsweep.datasets.public.archive import Public, find
-from fuzzsweep.datasets.settings import SettingError
 from fuzzsweep.datasets.table import Scale, from_file, table_case
 
 
@@ -50,6 +49,3 @@ class PublicTables(Public):
             raise self.missing(Path(copy.file).name, self.root(""), "tables")
         read = partial(from_file, found[0], -1, copy.drop, header=False)
         return partial(table_case, read, self.scale)
-
-    def source_recipe(self, source: Any, seed: int) -> Recipe:
-        raise SettingError("The source of a public table can only be `prototypes`.", "source")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.scoring.metrics import METRICS, Tables
+from fuzzsweep.algorithms.scoring.metrics import METRICS
+from fuzzsweep.algorithms.scoring.tables import Tables
 
 _SIDE = 3
 BASELINES = ("one cluster", f"{_SIDE} × {_SIDE} tiles")

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.agreement import agreement
-from fuzzsweep.algorithms.scoring.metrics import METRICS, PER_CLASS, Tables
+from fuzzsweep.algorithms.scoring.metrics import METRICS, PER_CLASS
+from fuzzsweep.algorithms.scoring.tables import Tables
 from fuzzsweep.pipeline.results.baselines import BASELINES, baseline_scores
 from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits, readable
 from fuzzsweep.pipeline.results.journal import read_journal

@@ -1,6 +1,5 @@
 """Scores the journal's contingency tables, through a Parquet cache that can always be rebuilt."""
 
-import hashlib
 import io
 import zlib
 from collections.abc import Iterable, Sequence
@@ -14,10 +13,12 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring import metrics
-from fuzzsweep.algorithms.scoring.metrics import METRICS, Tables
+from fuzzsweep.algorithms.scoring.metrics import METRICS
+from fuzzsweep.algorithms.scoring.tables import Tables
 from fuzzsweep.pipeline.results.folder import replace_file, segments
 from fuzzsweep.pipeline.results.journal import Outcomes, read_segment
 from fuzzsweep.sweeps.measures import Measure
+from fuzzsweep.sweeps.source_code import code_of
 
 
 def batch_scores(batch: Outcomes, measures: Sequence[Measure]) -> dict[str, NDArray[np.float64]]:
@@ -68,8 +69,8 @@ def _stamp(segment: Path, measures: Sequence[Measure]) -> bytes:
         while piece := opened.read(1 << 22):
             checksum = zlib.crc32(piece, checksum)
         size = opened.tell()
-    code = hashlib.sha256(Path(metrics.__file__).read_bytes() + Path(__file__).read_bytes())
-    return repr((size, checksum, code.hexdigest(), measures)).encode()
+    code = code_of(metrics.__name__), Path(__file__).read_bytes()
+    return repr((size, checksum, code, measures)).encode()
 
 
 def _segment_scores(segment: Path, folder: Path, measures: Sequence[Measure]) -> Any:
