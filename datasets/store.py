@@ -133,7 +133,7 @@ def _shared(store: str, array: NDArray[Any]) -> str | None:
     return None
 
 
-def write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
+def write_prepared(store: str, path: str, prepared: Prepared, names: dict[str, Any]) -> None:
     """`names` is kept in the group's attributes, for people who open the store."""
 
     def write(array: NDArray[Any], role: str, source: int) -> str:
@@ -160,7 +160,7 @@ def write_case(store: str, path: str, prepared: Prepared, names: dict[str, Any])
         _group(store, path, "r+").update_attributes(names | {"parts": parts})
 
 
-def read_case(store: str, path: str, *, features: bool = True) -> Prepared:
+def read_prepared(store: str, path: str, *, features: bool = True) -> Prepared:
     def array(part: dict[str, Any], role: str) -> Any:
         name = part["arrays"].get(role)
         return read_array(store, posixpath.join(path, name)) if name else None

@@ -19,7 +19,7 @@ from fuzzsweep.sweeps.skips import skip_reason
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import extract, extractor
 
-Picture: TypeAlias = str | PathLike[str] | ArrayLike
+ImageLike: TypeAlias = str | PathLike[str] | ArrayLike
 
 DEFAULT_ALGORITHM = "region-merging"
 
@@ -29,7 +29,7 @@ class Segmentation(NamedTuple):
     memberships: NDArray[Any] | None  # (H, W, K), if the method has them
 
 
-def _path_or_array(given: Picture) -> Any:
+def _path_or_array(given: ImageLike) -> Any:
     return Path(given).expanduser() if isinstance(given, str | PathLike) else image_argument(given)
 
 
@@ -54,9 +54,9 @@ class Segmenter:
         params: Mapping[str, Any],
         *,
         features: Any = None,
-        source: Picture | Sequence[Picture] | None = None,
+        source: ImageLike | Sequence[ImageLike] | None = None,
         source_clusters: int | None = None,
-        prototypes: Picture | Sequence[Picture] | None = None,
+        prototypes: ImageLike | Sequence[ImageLike] | None = None,
         range: Range = None,
     ) -> None:
         for count in (n_clusters, 1 if source_clusters is None else source_clusters):
@@ -83,14 +83,14 @@ class Segmenter:
             for s in self._sources
         ]
 
-    def image(self, picture: Picture) -> NDArray[Any]:
+    def image(self, picture: ImageLike) -> NDArray[Any]:
         return read_image(_path_or_array(picture), self._range)
 
     def _samples(self, image: NDArray[Any]) -> NDArray[Any]:
         features = extract(self._features, image)
         return features.reshape(-1, features.shape[2])
 
-    def _inputs(self, picture: Picture) -> dict[str, Any]:
+    def _inputs(self, picture: ImageLike) -> dict[str, Any]:
         image = self.image(picture)
         facts = Facts.of(Case("image", image, (), self._n_clusters, tuple(self._sources)))
         if reason := skip_reason(self._candidate, facts):
@@ -103,7 +103,7 @@ class Segmenter:
             "source": self._given[0] if len(self._given) == 1 else self._given or None,
         }
 
-    def __call__(self, picture: Picture, random_state: int = 0) -> Segmentation:
+    def __call__(self, picture: ImageLike, random_state: int = 0) -> Segmentation:
         inputs = self._inputs(picture) | {"random_state": random_state}
         with self._candidate.plugin.visible():
             fitted = self._method(self._candidate.params, inputs)
@@ -117,15 +117,15 @@ class Segmenter:
 
 
 def segment(
-    image: Picture | Sequence[Picture],
+    image: ImageLike | Sequence[ImageLike],
     n_clusters: int,
     algorithm: Any = None,
     features: Any = None,
-    source: Picture | Sequence[Picture] | None = None,
+    source: ImageLike | Sequence[ImageLike] | None = None,
     source_clusters: int | None = None,
     random_state: int = 0,
     *,
-    prototypes: Picture | Sequence[Picture] | None = None,
+    prototypes: ImageLike | Sequence[ImageLike] | None = None,
     range: Range = None,
     **params: Any,
 ) -> Any:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import optuna
 
 Point: TypeAlias = dict[str, Any]
-Round: TypeAlias = tuple[list[Point], Sequence[int]]  # fit these points on these scenes
+Request: TypeAlias = tuple[list[Point], Sequence[int]]  # fit these points on these scenes
 # Means over trials (points, scenes), higher being better: NaN where skipped, -inf where failed.
 Merits: TypeAlias = Callable[[list[Point], Sequence[int]], NDArray[np.float64]]
 
@@ -83,12 +83,8 @@ def _sampler(name: str, seed: int) -> "optuna.samplers.BaseSampler":
         )
 
 
-def as_study(
-    search: Search, evaluations: Sequence[Evaluation], sign: int, seed: int = 0
-) -> "optuna.Study":
-    """An in-memory study that holds these evaluations."""
+def _new_study(search: Search, sign: int, seed: int) -> "optuna.Study":
     import optuna  # slow to import, and most sweeps are grids
-    from optuna.trial import TrialState
 
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # it announces every study
@@ -98,6 +94,14 @@ def as_study(
         pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=_STARTUP),
     )
     optuna.logging.set_verbosity(verbosity)
+    return study
+
+
+def as_study(search: Search, evaluations: Sequence[Evaluation], sign: int) -> "optuna.Study":
+    """An in-memory study that holds these evaluations."""
+    from optuna.trial import TrialState, create_trial
+
+    study = _new_study(search, sign, 0)
     states = {
         "complete": TrialState.COMPLETE,
         "pruned": TrialState.PRUNED,
@@ -105,7 +109,7 @@ def as_study(
     }
     space = {name: _distribution(each) for name, each in search.space.items()}
     study.add_trials(
-        optuna.trial.create_trial(
+        create_trial(
             state=states[each.state],
             value=each.value,
             params=each.drawn,
@@ -134,7 +138,7 @@ def optimise(
     sign: int,
     seed: int,
     evaluations: list[Evaluation],
-) -> Generator[Round, None, Point]:
+) -> Generator[Request, None, Point]:
     """Yield rounds of work, fill `evaluations`, and return the best point."""
     from optuna.trial import TrialState
 
@@ -143,10 +147,10 @@ def optimise(
 
     space = {name: _distribution(each) for name, each in search.space.items()}
     first = judges[::EARLY_STEP] if search.prune and len(judges) >= EARLY_STEP else ()
-    study = as_study(search, [], sign, seed)
+    study = _new_study(search, sign, seed)
     complete: list[Evaluation] = []
     for asked in range(0, search.evaluations, search.generation):
-        if search.sampler == "tpe":  # a generation then follows from the evaluations so far alone
+        if search.sampler == "tpe":  # its draws then do not depend on how many came before
             study.sampler = _sampler("tpe", seed + asked)
         trials = [
             study.ask(space) for _ in range(min(search.generation, search.evaluations - asked))

@@ -18,7 +18,7 @@ def _probe(features: Tool, bands: int) -> tuple[int, bool]:
     return found.shape[2], bool(found.min() >= 0)
 
 
-def features_of(candidate: Candidate, facts: Facts) -> tuple[int, bool] | None:
+def feature_facts(candidate: Candidate, facts: Facts) -> tuple[int, bool] | None:
     """The number of features and whether none is negative; unknown for a user's extractor."""
     if candidate.features is None or facts.form != "image":
         return facts.bands, facts.non_negative
@@ -67,7 +67,7 @@ def skip_reason(candidate: Candidate, facts: Facts) -> str:
     if clusters and clusters > facts.n_samples:
         return f"cannot find {clusters} clusters in {facts.n_samples} samples"
     domains = (facts, *facts.sources) if needs.source else (facts,)
-    for count, non_negative in filter(None, (features_of(candidate, each) for each in domains)):
+    for count, non_negative in filter(None, (feature_facts(candidate, each) for each in domains)):
         if count < needs.min_features:
             return f"needs at least {needs.min_features} features"
         if needs.feature_per_cluster and count < (clusters or 0):

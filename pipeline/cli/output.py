@@ -55,14 +55,15 @@ def _print_indices(results: "Results") -> None:
 
 
 def print_ranking(results: "Results") -> None:
-    from fuzzsweep.pipeline.results.ranking import places, topsis
+    from fuzzsweep.pipeline.results.ranking import places
     from fuzzsweep.pipeline.results.standing import Standing
 
     measure = results.measure()
     if not results.has_truth:
         _print_indices(results)
     for table, caveat in results.comparable()[:_MOST_RANKINGS] if results.has_truth else ():
-        scores, means = topsis(measure.sign * table.T, "none"), results.overall(table=table)
+        standing = Standing(table, results.units, measure.sign)
+        scores, means = standing.closeness(), results.overall(table=table)
         extent = caveat or f"On {len(table):,} pairs of case and noise level."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
         lines = [
@@ -71,7 +72,6 @@ def print_ranking(results: "Results") -> None:
         ]
         print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
         if len(scores) > 1:
-            standing = Standing(table, results.units, measure.sign)
             beaten = f"{len(standing.beaten)} of the {len(scores) - 1} others"
             print(f"The leader is significantly better than {beaten} (n = {standing.n}).")
     if results.selection:

@@ -28,7 +28,7 @@ _SHARED_BYTES = 256 << 20
 _GLIMPSERS: dict[str, Glimpser] = {}  # by scene; about 150 kB each
 
 
-def features_of(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...]:
+def _extracted(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...]:
     """Of the case and of each source: the same extractor for all that are images."""
     return tuple(
         extract(tool, each.data) if tool and each.form == "image" else None
@@ -39,9 +39,9 @@ def features_of(case: Case, tool: Tool | None) -> tuple[NDArray[Any] | None, ...
 def prepare(scene: Scene, clean: Case) -> Prepared:
     case = replace(clean, data=scene.noisy(clean))
     try:
-        features = features_of(case, scene.features)
+        features = _extracted(case, scene.features)
     except (Exception, SystemExit):  # raised again in the fits that use them, and in no other
-        features = features_of(case, None)
+        features = _extracted(case, None)
     return Prepared(case, clean.data if scene.noise.steps else None, features)
 
 
@@ -84,7 +84,7 @@ class Bench:
     def _samples(self, tool: Tool | None) -> tuple[NDArray[Any], ...]:
         features = self._prepared.features
         if tool != self.scene.features or features[0] is None:
-            features = features_of(self._case, tool)
+            features = _extracted(self._case, tool)
         return tuple(
             case.data if found is None else found.reshape(-1, found.shape[2])
             for case, found in zip((self._case, *self._case.sources), features, strict=True)

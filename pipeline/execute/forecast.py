@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from fuzzsweep.pipeline.execute.plan import Plan
-from fuzzsweep.pipeline.execute.searches import fits_to_come
-from fuzzsweep.pipeline.execute.session import Rounds
+from fuzzsweep.pipeline.execute.searches import Rounds, fits_to_come
 from fuzzsweep.pipeline.results.journal import read_journal
-from fuzzsweep.sweeps.skips import features_of
+from fuzzsweep.sweeps.skips import feature_facts
 
 # For an algorithm that the run has not timed yet: about 30 of our own c-means passes.
 _SECONDS_PER_NUMBER = 1e-9
@@ -88,7 +87,7 @@ def forecast(plan: Plan) -> Forecast:
             counts["failed"] += states.count(False) * trials // len(own)
         counts["fits"] += len(listed) * trials
         if lacking:
-            width = (features_of(plan.candidates[listed[0].digest], facts) or (facts.bands,))[0]
+            width = (feature_facts(plan.candidates[listed[0].digest], facts) or (facts.bands,))[0]
             guess = _SECONDS_PER_NUMBER * (width + 4) * (facts.n_clusters or 2)
             timed &= label in timings()
             per_fit = timings().get(label, guess + _SECONDS_PER_FIT / facts.n_samples)

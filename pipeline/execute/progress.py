@@ -31,9 +31,10 @@ class Progress:
         self._live = console.is_terminal or console.is_jupyter
         self._begun, self._due, self._waiting = time.monotonic(), 0.0, False
 
-    def show(self, task: str, done: int, total: int, left: float | None, workers: str) -> None:
-        """`workers` says who is working, or what the run waits for."""
-        waiting = workers.startswith("waiting")
+    def show(
+        self, task: str, done: int, total: int, left: float | None, workers: str, *, waiting: bool
+    ) -> None:
+        """`workers` says who is working, or else what the run is `waiting` for."""
         if time.monotonic() < self._due and waiting == self._waiting:
             return
         self._waiting = waiting

@@ -70,7 +70,7 @@ def serve(pipe: IO[bytes]) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a method prints must not enter the replies
     sys.stdout = sys.stderr  # which holds back no line, and refuses no character
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nor a program that it starts read the requests
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # or a fit could read the requests
     shared = open(pickle.load(pipe), "r+b")  # noqa: PTH123, SIM115
     with suppress(OSError):  # so that a killed worker leaves no file
         Path(shared.name).unlink()

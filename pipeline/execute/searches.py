@@ -1,26 +1,27 @@
 """Searches go in rounds: each asks for fits, and is resumed once the ledger has them all."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.datasets.seeds import derive_seed
+from fuzzsweep.pipeline.execute.batch import Fit
 from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
+from fuzzsweep.pipeline.results.journal import Outcomes, read_journal
 from fuzzsweep.pipeline.results.manifest import Listed, StudyRecord
 from fuzzsweep.sweeps.adaptive import EARLY_STEP, Point, corners, optimise
 from fuzzsweep.sweeps.naming import as_text
 from fuzzsweep.sweeps.skips import wrong_kind
 
 Round: TypeAlias = dict[int, list[Listed]]  # by scene
-Search: TypeAlias = Iterator[Round]
 
 
-def grids(plan: Plan) -> Search:
+def grids(plan: Plan) -> Iterator[Round]:
     """Every grid of the sweep, in one round."""
     everything: Round = defaultdict(list)
     for (scene, _), listed in sorted(plan.listed.items()):
@@ -62,7 +63,7 @@ class Study:
         merits = [[self._merit(text, scene) for scene in scenes] for text in map(as_text, points)]
         return np.reshape(merits, (len(points), len(scenes)))
 
-    def rounds(self) -> Search:
+    def rounds(self) -> Iterator[Round]:
         plan, record, search = self._plan, self._record, self._algorithm.entry.optuna
         assert search is not None
         first = plan.scenes[record.contest.targets[0]]
@@ -88,8 +89,59 @@ class Study:
         yield final
 
 
-def searches_of(plan: Plan, ledger: Ledger) -> list[Search]:
-    return [grids(plan), *(Study(plan, ledger, record).rounds() for record in plan.studies)]
+class Rounds:
+    """Advances a plan's searches as far as the ledger allows."""
+
+    def __init__(self, plan: Plan, *, retry_failed: bool = False) -> None:
+        self._plan = plan
+        self.ledger = Ledger(list({plan.judge_of(study.contest) for study in plan.studies}))
+        for batch in read_journal(plan.out):
+            self.ledger.add(batch, failures=not retry_failed)
+        self._asked: dict[str, set[Fit]] = defaultdict(set)  # and not finished, by scene
+        self._waiting: deque[tuple[Iterator[Round], list[tuple[str, list[Fit]]]]]
+        studies = (Study(plan, self.ledger, record).rounds() for record in plan.studies)
+        self._waiting = deque((search, []) for search in (grids(plan), *studies))
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def add(self, batch: Outcomes) -> None:
+        self.ledger.add(batch)
+        self._asked[batch.scene].difference_update(zip(batch.candidate, batch.seed, strict=True))
+
+    def _is_answered(self, missing: list[tuple[str, list[Fit]]]) -> bool:
+        while missing:
+            scene, fits = missing[-1]
+            while fits and fits[-1] in self.ledger.ok[scene]:
+                fits.pop()
+            if fits:
+                return False
+            missing.pop()
+        return True
+
+    def _ask(self, round_: Round, missing: list[tuple[str, list[Fit]]]) -> dict[int, list[Fit]]:
+        new = {}
+        for index, listed in round_.items():
+            scene = self._plan.scenes[index].digest
+            done, asked = self.ledger.ok[scene], self._asked[scene]
+            lacking = [
+                fit for fit in dict.fromkeys(self._plan.fits_of(index, listed)) if fit not in done
+            ]
+            missing.append((scene, lacking))
+            new[index] = [fit for fit in lacking if fit not in asked]
+            asked.update(lacking)
+        return new
+
+    def advance(self) -> Iterable[tuple[int, list[Fit]]]:
+        """The fits that are newly asked for, by scene."""
+        for _ in range(len(self._waiting)):
+            search, missing = self._waiting.popleft()
+            while self._is_answered(missing):
+                if (round_ := next(search, None)) is None:
+                    break
+                yield from self._ask(round_, missing).items()
+            else:
+                self._waiting.append((search, missing))
 
 
 def fits_to_come(plan: Plan) -> int:

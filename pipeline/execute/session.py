@@ -1,76 +1,20 @@
 """One sitting of a run: from what the journal holds to what the sweep asks for."""
 
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections import defaultdict
 from contextlib import closing
 
 from fuzzsweep.pipeline.execute.batch import Fit, Reply
 from fuzzsweep.pipeline.execute.driver import Driver
-from fuzzsweep.pipeline.execute.ledger import Ledger
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.progress import Progress
 from fuzzsweep.pipeline.execute.refits import Refits
-from fuzzsweep.pipeline.execute.searches import Round, Search, fits_to_come, searches_of
+from fuzzsweep.pipeline.execute.searches import Rounds, fits_to_come
 from fuzzsweep.pipeline.execute.workforce import Workforce
 from fuzzsweep.pipeline.results.folder import location_of
-from fuzzsweep.pipeline.results.journal import JournalWriter, Outcomes, read_journal
+from fuzzsweep.pipeline.results.journal import JournalWriter
 from fuzzsweep.pipeline.results.label_maps import map_name, write_map
 from fuzzsweep.pipeline.results.results import Results
-
-
-class Rounds:
-    """Advances a plan's searches as far as the ledger allows."""
-
-    def __init__(self, plan: Plan, *, retry_failed: bool = False) -> None:
-        self._plan = plan
-        self.ledger = Ledger(list({plan.judge_of(study.contest) for study in plan.studies}))
-        for batch in read_journal(plan.out):
-            self.ledger.add(batch, failures=not retry_failed)
-        self._asked: dict[str, set[Fit]] = defaultdict(set)  # and not finished, by scene
-        self._waiting: deque[tuple[Search, list[tuple[str, list[Fit]]]]]
-        self._waiting = deque((search, []) for search in searches_of(plan, self.ledger))
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
-
-    def add(self, batch: Outcomes) -> None:
-        self.ledger.add(batch)
-        self._asked[batch.scene].difference_update(zip(batch.candidate, batch.seed, strict=True))
-
-    def _is_answered(self, missing: list[tuple[str, list[Fit]]]) -> bool:
-        while missing:
-            scene, fits = missing[-1]
-            while fits and fits[-1] in self.ledger.ok[scene]:
-                fits.pop()
-            if fits:
-                return False
-            missing.pop()
-        return True
-
-    def _ask(self, round_: Round, missing: list[tuple[str, list[Fit]]]) -> dict[int, list[Fit]]:
-        new = {}
-        for index, listed in round_.items():
-            scene = self._plan.scenes[index].digest
-            done, asked = self.ledger.ok[scene], self._asked[scene]
-            lacking = [
-                fit for fit in dict.fromkeys(self._plan.fits_of(index, listed)) if fit not in done
-            ]
-            missing.append((scene, lacking))
-            new[index] = [fit for fit in lacking if fit not in asked]
-            asked.update(lacking)
-        return new
-
-    def advance(self) -> Iterable[tuple[int, list[Fit]]]:
-        """The fits that are newly asked for, by scene."""
-        for _ in range(len(self._waiting)):
-            search, missing = self._waiting.popleft()
-            while self._is_answered(missing):
-                if (round_ := next(search, None)) is None:
-                    break
-                yield from self._ask(round_, missing).items()
-            else:
-                self._waiting.append((search, missing))
 
 
 class Session:
@@ -94,7 +38,8 @@ class Session:
         threads, left = self._workforce.threads(), driver.backlog.seconds_left(more)
         eta = left / threads if left is not None and threads else None
         workers = self._workforce.tend(len(driver.backlog), left)
-        self._progress.show(task, done, done + len(driver.backlog) + more, eta, workers)
+        total = done + len(driver.backlog) + more
+        self._progress.show(task, done, total, eta, workers, waiting=not threads)
 
     def compute(self, *, retry_failed: bool) -> None:
         """Run every search to its end."""

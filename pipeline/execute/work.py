@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fuzzsweep.algorithms.scoring.contingency import renumbered
-from fuzzsweep.datasets.store import Unreadable, read_case, write_case
+from fuzzsweep.datasets.store import Unreadable, read_prepared, write_prepared
 from fuzzsweep.pipeline.execute.batch import Batch, Reply
 from fuzzsweep.pipeline.execute.bench import Bench, prepare
 from fuzzsweep.pipeline.execute.observed import Observed, as_outcomes
@@ -38,7 +38,7 @@ class Worker:
             return Reply(problem=_cause(error))
         names = {"dataset": scene.dataset, "case": scene.case}
         names_and_noise = names | {"noise": scene.noise.name, "level": scene.noise.level}
-        write_case(batch.store, scene.stored_as, prepared, names_and_noise)
+        write_prepared(batch.store, scene.stored_as, prepared, names_and_noise)
         self._bench = (batch.store, scene.stored_as), Bench(scene, prepared, self._clock)
         return Reply()
 
@@ -64,7 +64,7 @@ class Worker:
         if self._bench is None or self._bench[0] != key:
             self._bench = None
             try:
-                self._bench = key, Bench(batch.scene, read_case(*key), self._clock)
+                self._bench = key, Bench(batch.scene, read_prepared(*key), self._clock)
             except Unreadable:
                 return Reply(unreadable=True)
         results: list[Observed | str] = []

@@ -256,10 +256,10 @@ class Fits:
 
     def prepared(self, scene: int) -> "Prepared":
         """The noisy data, the clean image and the truths of the scene at this position."""
-        from fuzzsweep.datasets.store import read_case  # zarr is slow to import
+        from fuzzsweep.datasets.store import read_prepared  # zarr is slow to import
 
         name = self.manifest.scenes[scene].stored_as
-        return read_case(self.store_of(name), name, features=False)
+        return read_prepared(self.store_of(name), name, features=False)
 
     def truths(self, scene: int) -> NDArray[Any]:
         """The truths alone of the scene at this position: (annotators, H, W) or (annotators, N)."""

@@ -5,7 +5,7 @@ import pytest
 import zarr
 
 from fuzzsweep.datasets.case import Case, Truth
-from fuzzsweep.datasets.store import Prepared, Unreadable, read_case, write_case
+from fuzzsweep.datasets.store import Prepared, Unreadable, read_prepared, write_prepared
 from fuzzsweep.pipeline.results.label_maps import read_map, write_map
 
 rng = np.random.default_rng(0)
@@ -17,12 +17,12 @@ CASE = Case("image", IMAGE, (Truth.of(IMAGE > 0.5), Truth.of(IMAGE > 0.2)), 2, (
 
 @pytest.fixture
 def store(tmp_path):
-    write_case(str(tmp_path), "a", Prepared(CASE, IMAGE / 2, (FEATURES, None)), {"case": "one"})
+    write_prepared(str(tmp_path), "a", Prepared(CASE, IMAGE / 2, (FEATURES, None)), {"case": "one"})
     return tmp_path
 
 
 def test_a_case_comes_back_whole_and_plain_zarr_opens_it(store):
-    back = read_case(str(store), "a")
+    back = read_prepared(str(store), "a")
     np.testing.assert_array_equal(back.case.data, IMAGE)
     np.testing.assert_array_equal(back.clean, IMAGE / 2)
     np.testing.assert_array_equal(back.case.truths[1].codes, IMAGE > 0.2)
@@ -44,7 +44,7 @@ def flip(file):
 def test_a_missing_cut_or_altered_chunk_is_never_read(store, harm):
     harm(store / "a/features/c/1/0/0")
     with pytest.raises(Unreadable):
-        read_case(str(store), "a")
+        read_prepared(str(store), "a")
 
 
 @pytest.mark.parametrize("text", ["", "{}", '{"zarr_format": 3, "node_type": "group"}'])
@@ -52,9 +52,9 @@ def test_a_missing_cut_or_altered_chunk_is_never_read(store, harm):
 def test_unfinished_metadata_is_never_read_and_can_be_written_over(store, file, text):
     (store / file).write_text(text)
     with pytest.raises(Unreadable):
-        read_case(str(store), "a")
-    write_case(str(store), "a", Prepared(CASE, None, (None, None)), {})
-    np.testing.assert_array_equal(read_case(str(store), "a").case.data, IMAGE)
+        read_prepared(str(store), "a")
+    write_prepared(str(store), "a", Prepared(CASE, None, (None, None)), {})
+    np.testing.assert_array_equal(read_prepared(str(store), "a").case.data, IMAGE)
 
 
 def test_cases_share_their_source_and_survive_damage_to_it(tmp_path):
@@ -62,15 +62,15 @@ def test_cases_share_their_source_and_survive_damage_to_it(tmp_path):
     prepared = Prepared(Case("image", IMAGE[:9], sources=(source,)), None, (None, FEATURES))
 
     def add(name):
-        write_case(str(tmp_path), name, prepared, {})
-        np.testing.assert_array_equal(read_case(str(tmp_path), name).features[1], FEATURES)
+        write_prepared(str(tmp_path), name, prepared, {})
+        np.testing.assert_array_equal(read_prepared(str(tmp_path), name).features[1], FEATURES)
         return sum(file.stat().st_size for file in tmp_path.rglob("*"))
 
     first = add("a")
     assert add("b") < 1.02 * first
     flip(next(tmp_path.glob("source-*/c/1/0/0")))
     with pytest.raises(Unreadable):
-        read_case(str(tmp_path), "a")
+        read_prepared(str(tmp_path), "a")
     add("a")
 
 
@@ -79,7 +79,7 @@ def test_a_folder_is_never_taken_for_a_url(tmp_path, name):
     if os.name == "nt" and set(name) & set("?:"):
         pytest.skip("Windows has no such folders")
     (tmp_path / name).mkdir()
-    write_case(str(tmp_path / name / "cases.zarr"), "a", Prepared(SOURCE, None, (None,)), {})
+    write_prepared(str(tmp_path / name / "cases.zarr"), "a", Prepared(SOURCE, None, (None,)), {})
     write_map(tmp_path / name, "a", np.eye(3, dtype=np.uint8))
     np.testing.assert_array_equal(read_map(tmp_path / name, "a"), np.eye(3))
     assert [each.name for each in tmp_path.iterdir()] == [name]
