@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-# Windows drops a last dot or space, and has no file named like a device.
+# A first dot hides a file. Windows drops a last dot or space, and has no file named like a device.
 _DEVICE = r"(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"
-UNSAFE = re.compile(rf'[\\/:*?"<>|\x00-\x1f]|[. ]$|^(?={_DEVICE}).|^$')
+UNSAFE = re.compile(rf'[\\/:*?"<>|\x00-\x1f]|^\.|[. ]$|^(?={_DEVICE}).|^$')
 
 
 def portable(name: str) -> str:

@@ -58,7 +58,7 @@ SAVED = {
     "empty rows and columns": "\n," + CSV.replace("\n", ",\n\n  \n,"),
     "decomposed": CSV.replace("été", "e\u0301te\u0301", 1).replace("è", "e\u0300"),
     "row names": FRAME.to_csv(),
-    "R": FRAME.set_axis([1, 2, 5, 7]).to_csv(sep=" ", index_label=False, quoting=2),
+    "R": FRAME.set_axis(list("1257")).to_csv(sep=" ", index_label=False, quoting=2),
     "R with names": FRAME.set_axis(list("dcba")).to_csv(sep="\t", index_label=False),
     "line break": CSV.replace("hiver", '"hi\nver"'),
 }

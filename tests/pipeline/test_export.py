@@ -30,11 +30,12 @@ def test_exported_inputs_are_exact(shape, dtype, suffix, tmp_path):
 
 
 def test_exported_labels_come_back_as_masks_with_the_same_scores(tmp_path):
-    sweep = {"datasets": [pictures(2)], "noise": NOISE, "algorithms": [entry("../a")]}
+    dataset = pictures(2) | {"name": "Zhao et al."}
+    sweep = {"datasets": [dataset], "noise": NOISE, "algorithms": [entry("../a")]}
     run_here(sweep, tmp_path / "run")
     done = command("export", "run", cwd=tmp_path)
     assert "6 inputs and 6 label maps" in done.stdout
-    sweep["algorithms"].append({"masks": f"{tmp_path}/run/export/labels/..%2Fa/{PATTERN}.png"})
+    sweep["algorithms"].append({"masks": f"{tmp_path}/run/export/labels/%2E.%2Fa/{PATTERN}.png"})
     table = run_here(sweep, tmp_path / "run").table()
     np.testing.assert_allclose(table["masks"], table["../a"], equal_nan=False)
 
@@ -44,7 +45,7 @@ def test_tables_are_exported_as_arrays_and_names_stay_within_the_folder(tmp_path
     sweep = {"datasets": [dataset], "algorithms": [{"name": first_column, "label": ".."}]}
     results = run_here(sweep, tmp_path / "run")
     export(results, tmp_path / "out")
-    (file,) = (tmp_path / "out/labels/.%2E/.%2E").glob("*.npy")
+    (file,) = (tmp_path / "out/labels/%2E%2E/%2E%2E").glob("*.npy")
     np.testing.assert_array_equal(np.load(file), results.labels(".."))
 
 

@@ -2,8 +2,8 @@ import json
 import os
 import signal
 import sys
-import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -344,10 +344,15 @@ def test_memory_that_forked_processes_share_counts_once(tmp_path):
     assert list(run_in_600_mb(tmp_path, "starting.py:forks").status) == ["ok"]
 
 
-def test_a_file_is_replaced_although_a_reader_has_it_open(tmp_path):
-    """Only Windows objects."""
-    file = write(tmp_path / "manifest.json", "old")
-    threading.Timer(0.1, file.open().close).start()
+def test_a_file_is_replaced_although_windows_refuses_at_first(tmp_path, monkeypatch):
+    file, replace, refusals = write(tmp_path / "manifest.json", "old"), Path.replace, [1, 2]
+
+    def reluctant(self, target):
+        if refusals:
+            raise PermissionError(refusals.pop())
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", reluctant)
     replace_file(file, b"new")
     assert contents(tmp_path) == {file: b"new"}
 
