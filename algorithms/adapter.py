@@ -3,7 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from fuzzsweep.algorithms.parameters import check_parameters, unknown
 
 INPUTS = ("X", "image", "image_shape", "n_clusters", "random_state", "source")
 REQUIRED = inspect.Parameter.empty
-_ALIASES = {"features": "X", "seed": "random_state", "n_components": "n_clusters"}
+_ALIASES = {"features": "X", "img": "image", "seed": "random_state"}
+_ALIASES |= dict.fromkeys(("n_components", "num_clusters"), "n_clusters")
 
 
 class Fitted(NamedTuple):
@@ -91,6 +92,7 @@ class Method:
             self._fit.inputs[first] = "X"
         self.wants = {*self.arguments.inputs.values(), *self._fit.inputs.values()}
         self.wants |= {"X"} if self.is_estimator else set()
+        self._is_pipeline = self.is_estimator and hasattr(target, "named_steps")
 
     def _split(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """`n_clusters` can be set for any method that takes it, under whatever name."""
@@ -128,6 +130,8 @@ class Method:
         """Fit once. A method that is not ours gets copies, and seeded global generators."""
         n_samples, shape = len(inputs["X"]), inputs["image_shape"]
         params, overrides = self._split(params)
+        if self._is_pipeline:
+            params["steps"] = _with_clusters(params["steps"], inputs["n_clusters"])
         inputs = {name: inputs[name] for name in self.wants | {"random_state"}} | overrides
         if not self.is_ours:
             inputs, params = deepcopy(inputs), deepcopy(params)
@@ -140,6 +144,16 @@ class Method:
             if self._way == "fit":
                 labels = model.labels_ if hasattr(model, "labels_") else model.predict(inputs["X"])
         return Fitted(_checked(labels, n_samples, shape), model)
+
+
+def _with_clusters(steps: Any, n_clusters: int | None) -> Any:
+    """A pipeline's last step follows the case, unless its number of clusters was set."""
+    *earlier, (name, last) = steps
+    arguments, last = Arguments(type(last)), copy(last)
+    for argument in (a for a, stands_for in arguments.inputs.items() if stands_for == "n_clusters"):
+        if n_clusters and getattr(last, argument) == arguments.defaults[argument]:
+            setattr(last, argument, n_clusters)
+    return [*earlier, (name, last)]
 
 
 def _checked(returned: Any, n_samples: int, image_shape: tuple[int, ...] | None) -> NDArray[Any]:

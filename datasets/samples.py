@@ -15,7 +15,11 @@ from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import Truth
 from fuzzsweep.datasets.files.numbers import looks_numeric, tidy
 
-_NUMBERING = re.compile(r"(id|idx|index|row|no|nr|number|sample|#)\.?$", re.IGNORECASE)
+_NUMBERING = re.compile(
+    r"(id|idx|index|row|no|nr|number|sample|patient|subject|participant|record|case|obs|#)\.?$",
+    re.IGNORECASE,
+)
+_TOTALS = ("total", "totals", "sum", "mean", "average")
 _OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")  # what pandas makes of row names that it wrote
 
 
@@ -67,8 +71,19 @@ def _truth(column: pd.Series) -> Truth:
     ]
     if not all(isinstance(name, Real) for name in names):
         names = [tidy(str(name)) for name in names]
+        spellings = {name.casefold(): name for name in reversed(names)}
+        for odd in (n for n in names if len(n) > 2 and spellings[n.casefold()] != n):
+            usual = spellings[odd.casefold()]  # shorter ones may be letters, or genotypes
+            _refuse(column, codes == names.index(odd), f" beside {usual!r}. Spell them alike.")
     classes = Truth.of(names)
     return Truth(classes.codes[codes], classes.names)
+
+
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    for _, column in frame.select_dtypes(exclude="number").items():
+        if len(column) > 2 and str(last := column.iloc[-1]).lower().rstrip(":") in _TOTALS:
+            alone = (column == last).sum() == 1
+            _refuse(column[-1:], [alone], ", so it sums up the others. Remove that row.")
 
 
 def _numbers_the_rows(column: pd.Series) -> bool:
@@ -76,7 +91,9 @@ def _numbers_the_rows(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf" or len(column) < 3:
         return False
     if _NUMBERING.search(name):
-        return bool((np.diff(np.sort(column)) == 1).all())
+        steps = np.diff(column)
+        rising = len(column) >= 20 and (steps > 0).all() and not (steps % 1).any()  # with gaps
+        return bool(rising or (np.diff(np.sort(column)) == 1).all())
     return bool(_OLD_INDEX.fullmatch(name))
 
 
@@ -114,6 +131,7 @@ def samples_of(
         elif label is not None:
             excluded.add(position := position_of(label, names))
             labels = frame.iloc[:, position]
+        _refuse_totals(frame)
         kept = _features(frame, excluded)
         values = np.column_stack([_feature(frame.iloc[:, i]) for i in kept])
         return Samples(

@@ -68,6 +68,10 @@ class Segmenter:
         entry = Entry(name=algorithm or DEFAULT_ALGORITHM, params=dict(params))
         usual = extractor(features or "pixels", Path.cwd())
         self._candidate = Algorithm(entry, Path.cwd(), "").candidate({}, usual)
+        if (own := self._candidate.params.get("n_clusters", n_clusters)) != n_clusters:
+            raise ValueError(
+                f"The algorithm is set to {own} clusters, but {n_clusters} are wanted."
+            )
         self._features = self._candidate.features or usual
         self._method = method_of(self._candidate.plugin)
         self._sources = [

@@ -94,6 +94,8 @@ def score(
         if name not in METRICS and name not in PER_CLASS:
             raise ValueError(unknown("metric", name, [*METRICS, *PER_CLASS]))
     found = np.asarray(labels)
+    if not found.ndim:
+        raise ValueError(f"Expected an array of labels, not {labels!r:.80}. Read a file first.")
     if not found.size:
         raise ValueError("There are no labels to score.")
     listed: Any = truth
@@ -105,6 +107,10 @@ def score(
                 f"The labels have the shape {found.shape}, but the truth {each.shape}."
             )
     clusters, classes = encode(found), [encode(each) for each in truths]
+    for values in (each.names for each in (clusters, *classes)):
+        fractions = values.dtype.kind == "f" and (values % 1).any()
+        if fractions and len(values) > min(256, max(10, found.size // 2)):
+            raise ValueError(f"{len(values):,} different fractions are measurements, not labels.")
     tables = [Tables(contingency(clusters, each)[None]) for each in classes]
 
     def value(name: str) -> Any:

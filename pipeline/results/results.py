@@ -65,9 +65,14 @@ class Results(Fits):
         return metric in METRICS and METRICS[metric].pooled
 
     def overall(self, metric: str | None = None, table: pd.DataFrame | None = None) -> pd.Series:
-        """Each algorithm's mean over the rows of `table`; covering is pooled as on BSDS."""
+        """Each algorithm's mean over the rows of `table`; covering is pooled as on BSDS.
+
+        By default those are all that have a score, and an algorithm that lacks one has no mean.
+        """
         name = self.measure(metric).name
-        table = self.table(name) if table is None else table
+        if table is None:
+            table = self.table(name).dropna(how="all")
+            return self.overall(name, table).where(table.notna().all())
         if not self.is_pooled(name):
             return table.mean()
         facts = (self.manifest.facts[scene.recipe] for scene in self.manifest.scenes)
@@ -125,7 +130,8 @@ class Results(Fits):
 
     def optimism(self, metric: str | None = None) -> pd.DataFrame:
         """For each grid: its mean under `oracle`, under honest selection, and their difference."""
-        means = {"oracle": self._oracle.overall(metric), "honest": self.honest.overall(metric)}
+        both = {"oracle": self._oracle, "honest": self.honest}
+        means = {name: self.overall(metric, each.table(metric)) for name, each in both.items()}
         table = pd.DataFrame(means).eval("optimism = oracle - honest")
         table, kinds = table.iloc[self.grids].dropna(), {c.selection for c in self.honest.contests}
         table.attrs = {"selection": self._described(kinds), "selections": sorted(kinds)}

@@ -85,3 +85,11 @@ def test_the_berkeley_benchmarks_own_example(data, scale, published):
 def test_bad_input_is_named(labels, truth, metric, message):
     with pytest.raises(ValueError, match=message):
         score(labels, truth, [metric])
+
+
+def test_paths_and_measurements_are_not_labels():
+    with pytest.raises(ValueError, match="Read a file first"):
+        score("a.png", "b.png")
+    with pytest.raises(ValueError, match="measurements"):
+        score(np.linspace(0, 1, 150), np.arange(150) % 3)
+    assert score(np.arange(150) % 3 / 2, np.arange(150) % 3)["nmi"] == pytest.approx(1)

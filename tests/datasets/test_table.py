@@ -278,3 +278,16 @@ def test_a_source_is_ordered_and_scaled_as_its_target(tmp_path, scale, peer):
     for ours, frame in [(case, target), (case.sources[0], source)]:
         assert_allclose(ours.data, scaler.transform(frame.drop(columns="espèce")), atol=1e-12)
         assert_array_equal(ours.truths[0].codes, CODES)
+
+
+def test_what_would_give_away_or_split_the_classes_is_refused(tmp_path):
+    rows = np.delete(np.arange(1001, 1031), [4, 17])
+    gapped = pd.DataFrame({"sample_id": rows, "x": np.sin(rows)})
+    with pytest.raises(ValueError, match="only numbers the rows"):
+        table(data=gapped)
+    assert table(data=gapped.rename(columns={"sample_id": "year"})).data.shape == (28, 2)
+    with pytest.raises(ValueError, match=r"Row 6.*'Total', so it sums up"):
+        from_text(tmp_path, CSV + "13.6,2645.75,Total\n", label=-1)
+    with pytest.raises(ValueError, match=r"Row 5.*'Hiver' beside 'hiver'"):
+        from_text(tmp_path, CSV.replace("45,hiver", "45,Hiver"), label=-1)
+    assert table(data=X, label=["AA", "Aa", "aa", "aa"]).n_clusters == 3

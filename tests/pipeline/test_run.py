@@ -7,6 +7,9 @@ import pytest
 import zarr
 from distributed import Client, LocalCluster
 from sklearn import metrics
+from sklearn.cluster import KMeans
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sweeping import MOSAICS, assert_same_rows, run_here, write_table
 
 import fuzzsweep
@@ -233,3 +236,34 @@ def test_a_bad_published_row_is_named(tmp_path, row):
     (tmp_path / "paper.csv").write_text(f"case,metric,algorithm,value\nb,nmi,fcm,-\n{row}\n")
     with pytest.raises(ValueError, match=r"paper.csv, row 3"):
         run_here(SWEEP | {"published": tmp_path / "paper.csv"}, tmp_path / "run")
+
+
+def test_a_pipeline_and_img_get_what_their_authors_mean(tmp_path):
+    def by_rows(img):
+        return np.indices(img.shape)[0] * 4 // len(img)
+
+    methods = {
+        "follows": make_pipeline(StandardScaler(), KMeans()),
+        "fixed": make_pipeline(StandardScaler(), KMeans(5)),
+        "img": by_rows,
+    }
+    algorithms = [{"name": method, "label": label} for label, method in methods.items()]
+    fits = run_here({"datasets": [MOSAICS], "algorithms": algorithms}, tmp_path).fits
+    found = fits.groupby("algorithm").clusters.agg(list).to_dict()
+    assert found == {"follows": [2, 3, 3], "fixed": [5, 5, 5], "img": [4, 4, 4]}
+
+
+def test_an_empty_mask_earns_no_free_score(tmp_path):
+    blank = {"kind": "images", "images": np.eye(8), "truth": np.zeros((8, 8), int)}
+    with pytest.raises(ValueError, match="has one class"):
+        run_here({"datasets": [blank], "algorithms": ["fcm"]}, tmp_path)
+
+
+def test_an_overall_mean_does_not_pass_over_a_failure(tmp_path):
+    def picky(X, n_clusters):
+        assert n_clusters == 2
+        return X[:, 0] > X[:, 0].mean()
+
+    results = run_here({"datasets": [MOSAICS], "algorithms": ["fcm", picky]}, tmp_path)
+    assert results.overall()["fcm"] == pytest.approx(results.table()["fcm"].mean())
+    assert np.isnan(results.overall()["picky"])
