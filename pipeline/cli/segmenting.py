@@ -33,10 +33,18 @@ def _params(settings: list[str]) -> dict[str, Any]:
 
 def _targets(images: list[Path], out: Path | None, suffixes: tuple[str, ...]) -> list[Path | None]:
     """A file for each image. `out` is that file, or a folder for them all."""
+    from fuzzsweep.pipeline.results.array_files import is_our_png
+
     if out is None:
         return [None] * len(images)
     if out.is_dir() or not out.suffix:
-        return [out / f"{image.stem}{suffixes[0]}" for image in images]
+        files = [out / f"{image.stem}{suffixes[0]}" for image in images]
+        for file in files:  # masks are named after their images too
+            if file.suffix == ".png" and file.exists() and not is_our_png(file):
+                raise ValueError(
+                    f"{file} is not ours, and is never overwritten. Use another folder."
+                )
+        return list(files)
     if len(images) > 1:
         raise ValueError(f"Several images need a folder, not the file {out}.")
     if out.suffix.lower() not in suffixes:

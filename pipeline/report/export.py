@@ -1,6 +1,6 @@
 """Writes a run's inputs and selected label maps as files, laid out as `masks:` reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.noise import is_eight_bit
 from fuzzsweep.datasets.store import Unreadable
-from fuzzsweep.pipeline.results.array_files import save_array
+from fuzzsweep.pipeline.report.owned import Owned, replace_owned
+from fuzzsweep.pipeline.results.array_files import encoded
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.sweeps.file_names import folded, portable, scene_path
 
@@ -39,6 +40,24 @@ def _exact(case: Case) -> tuple[str, NDArray[Any]]:
     return "tif", case.data
 
 
+def _arrays(
+    results: Results, stems: Sequence[str], folders: Sequence[str]
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    for scene, stem in enumerate(stems):
+        try:
+            suffix, data = _exact(results.prepared(scene).case)
+        except Unreadable as error:
+            raise ValueError(
+                f"The case {stem} is not in the run's store. Finish or repeat `fuzzsweep run`."
+            ) from error
+        yield f"inputs/{stem}.{suffix}", data
+        for algorithm, folder in enumerate(folders):
+            row = results.shown_rows.get((scene, algorithm))
+            if row is not None and (labels := results.label_map(row)) is not None:
+                suffix = "png" if labels.ndim == 2 and labels.max() < 2**16 else "npy"
+                yield f"labels/{folder}/{stem}.{suffix}", labels
+
+
 def export(results: Results, out: Path) -> Exported:
     """Into `out/inputs` and `out/labels/ALGORITHM`; the labels are those of the median trial."""
     if out.is_file():
@@ -47,19 +66,8 @@ def export(results: Results, out: Path) -> Exported:
     folders = [portable(label) for label in results.algorithms]
     for paths in (stems, folders):
         _check_distinct(paths)
-    shown, written = results.shown_rows, 0
-    for scene, stem in enumerate(stems):
-        try:
-            suffix, data = _exact(results.prepared(scene).case)
-        except Unreadable as error:
-            raise ValueError(
-                f"The case {stem} is not in the run's store. Finish or repeat `fuzzsweep run`."
-            ) from error
-        save_array(out / "inputs" / f"{stem}.{suffix}", data)
-        for algorithm, folder in enumerate(folders):
-            row = shown.get((scene, algorithm))
-            if row is not None and (labels := results.label_map(row)) is not None:
-                suffix = "png" if labels.ndim == 2 and labels.max() < 2**16 else "npy"
-                save_array(out / "labels" / folder / f"{stem}.{suffix}", labels)
-                written += 1
-    return Exported(len(stems), written, len(shown) - written)
+    record, arrays = out / ".export.json", _arrays(results, stems, folders)
+    files = ((name, encoded(Path(name), array)) for name, array in arrays)
+    replace_owned(record, files, ("inputs/*/*", "labels/*/*/*"))
+    written = sum(name.startswith("labels/") for name in Owned.read(record).files)
+    return Exported(len(stems), written, len(results.shown_rows) - written)

@@ -62,3 +62,13 @@ def test_names_that_would_share_a_file_are_refused(labels, tmp_path):
     with pytest.raises(ValueError, match=f"both be exported as {labels[1]}"):
         export(run_here(sweep, tmp_path / "run"), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_export_removes_its_own_stale_files_and_no_others(tmp_path):
+    sweep, out = {"datasets": [pictures(2)]}, tmp_path / "out"
+    export(run_here(sweep | {"algorithms": [entry("old")]}, tmp_path / "run"), out)
+    edited, stale = (out / "labels/old").rglob("*.png")
+    edited.write_bytes(b"the user's")
+    export(run_here(sweep | {"algorithms": [entry("new")]}, tmp_path / "run"), out)
+    assert (edited.exists(), stale.exists()) == (True, False)
+    assert len(list((out / "labels/new").rglob("*.png"))) == 2

@@ -114,3 +114,11 @@ def test_files_and_folders_in_each_others_place_are_bad_input(folder, arguments,
     result = command(*arguments, cwd=folder)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_a_folder_of_masks_is_never_overwritten_but_our_own_output_is(folder):
+    line = ("segment", "é a.png", "-k", 3, "-a", "fcm", "-o", "masks")
+    assert [command(*line, cwd=folder).returncode for _ in range(2)] == [0, 0]
+    Image.new("L", (4, 4)).save(folder / "masks/é a.png")
+    assert "never overwritten" in command(*line, cwd=folder).stderr
+    assert Image.open(folder / "masks/é a.png").size == (4, 4)
