@@ -90,7 +90,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the nearest that is."""
     names = {each.lower(): each for each in known}
     close = [each for each in names if sorted(each) == sorted(str(name).lower())]  # swapped letters
-    close += get_close_matches(str(name).lower(), names, n=1)
+    close += get_close_matches(str(name).lower(), names, n=1, cutoff=0.65)
     if close:
         return f"Unknown {what} {name!r}. Did you mean {names[close[0]]!r}?"
     some = [*names.values()] if len(names) <= 40 else [*names.values()][:10] + ["..."]  # noqa: RUF005

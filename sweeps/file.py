@@ -35,7 +35,8 @@ class Document:
         except MarkedYAMLError as error:
             line = (error.problem_mark or error.context_mark).line + 1
             problem = str(error.problem or error.context).partition(" with value ")[0]
-            raise ValueError(f"{file}, line {line}: {problem}.") from error
+            hint = " Put a value that begins with * in quotes." if "alias" in problem else ""
+            raise ValueError(f"{file}, line {line}: {problem}.{hint}") from error
         except YAMLError as error:
             raise ValueError(f"{file} is not UTF-8 text: save it as that. ({error})") from error
         except RecursionError as error:

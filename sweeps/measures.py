@@ -1,5 +1,6 @@
 """Resolves a sweep's `metrics` and `index`: which to show, and which the workers must compute."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,7 +65,12 @@ def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Tool]:
     name = entry.label or display_name(entry.name).replace(":", ".").rpartition(".")[2]
     if name in (*BUILT_IN, *COLUMNS, *REMARKS):
         raise ValueError(f"The name {name!r} is taken: give this metric a label.")
-    needs_truth = "truth" in arguments_of(plugin).defaults
+    named = arguments_of(plugin).defaults
+    if not (needs_truth := "truth" in named) and any(
+        default is adapter.REQUIRED and re.search("label|pred|true", argument)
+        for argument, default in named.items()
+    ):
+        raise ValueError("A metric takes the labels first and then `truth`: f(labels, truth).")
     measure = Measure(name, name, "worker", entry.lower_is_better, needs_truth)
     return measure, Tool.of(plugin, entry.params, OFFERED)
 

@@ -167,7 +167,7 @@ def _inherited(content: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(base, str) or base not in BUILT_IN:
         raise SettingError(unknown("built-in sweep", base, BUILT_IN), "extends")
     theirs = Document.read(BUILT_IN[base]).content
-    own = ("name", "description", "published", "reference")
+    own = ["name", "description", "published"] + ["reference"] * ("algorithms" in content)
     return _inherited(theirs) | {key: value for key, value in theirs.items() if key not in own}
 
 
@@ -177,6 +177,8 @@ def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
         document = Document(sweep)
     elif Path(sweep).is_file() or str(sweep) in BUILT_IN:
         document = Document.read(Path(sweep) if Path(sweep).is_file() else BUILT_IN[str(sweep)])
+    elif Path(sweep).is_dir():
+        raise ValueError(f"{sweep} is a folder. Name the sweep's file, also to resume a run.")
     else:
         raise ValueError(
             f"There is no file {sweep}. {unknown('built-in sweep', str(sweep), BUILT_IN)}"

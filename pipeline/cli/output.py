@@ -55,6 +55,7 @@ def _print_indices(results: "Results") -> None:
 
 
 def print_ranking(results: "Results") -> None:
+    from fuzzsweep.pipeline.report.document import counted
     from fuzzsweep.pipeline.results.ranking import places
     from fuzzsweep.pipeline.results.standing import Standing
 
@@ -64,7 +65,7 @@ def print_ranking(results: "Results") -> None:
     for table, caveat in results.comparable()[:_MOST_RANKINGS] if results.has_truth else ():
         standing = Standing(table, results.units, measure.sign)
         scores, means = standing.closeness(), results.overall(table=table)
-        extent = caveat or f"On {len(table):,} pairs of case and noise level."
+        extent = caveat or f"Criteria, one for each case and noise level: {len(table):,}."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
         lines = [
             [place, name, f"{scores[name]:.4f}", f"{means[name]:.4f}"]
@@ -72,7 +73,7 @@ def print_ranking(results: "Results") -> None:
         ]
         print_columns([["", "algorithm", "closeness", f"mean {measure.name}"], *lines])
         if len(scores) > 1:
-            beaten = f"{len(standing.beaten)} of the {len(scores) - 1} others"
+            beaten = f"{len(standing.beaten)} of {counted(len(scores) - 1, 'other')}"
             print(f"The leader is significantly better than {beaten} (n = {standing.n}).")
     if results.selection:
         print(f"Parameters are {results.selection}.")

@@ -43,6 +43,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's noisy inputs and selected label maps as image files."""
+    from fuzzsweep.pipeline.report.document import counted
     from fuzzsweep.pipeline.report.export import PATTERN, export
     from fuzzsweep.pipeline.results.fits import KEEP_MAPS
     from fuzzsweep.pipeline.results.results import Results
@@ -52,7 +53,7 @@ def export(
     if as_json:
         print_json(done._asdict() | {"folder": str(out)})
         return
-    print(f"Wrote {done.inputs:,} inputs and {done.labels:,} label maps to {out}")
+    print(f"Wrote {counted(done.inputs, 'input')} and {counted(done.labels, 'label map')} to {out}")
     if done.missing:
         print(f"{done.missing:,} maps were not kept. {results.unrepeatable or KEEP_MAPS}")
     print(f'To enter a method that you run on the inputs: {{masks: "FOLDER/{PATTERN}.png"}}')

@@ -63,6 +63,7 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
     from fuzzsweep.pipeline.execute.forecast import forecast
     from fuzzsweep.pipeline.execute.plan import Plan
     from fuzzsweep.pipeline.execute.progress import duration
+    from fuzzsweep.pipeline.report.document import counted
 
     with redirect_stdout(sys.stderr):
         planned = Plan(sweep, out)
@@ -70,8 +71,10 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
     if as_json:
         print_json(asdict(ahead))
         return
-    bound = "at most " if ahead.todo and planned.studies else ""
-    print(f"{planned.sweep.name}: {bound}{ahead.fits:,} fits in {planned.out}")
+    bound = "about " if ahead.todo and planned.studies else ""
+    print(f"{planned.sweep.name}: {bound}{counted(ahead.fits, 'fit')} in {planned.out}")
+    for name, facts in ahead.datasets.items():
+        print(f"  {name}: {facts}")
     done = f"{ahead.done:,} done" + (f" ({ahead.failed:,} failed)" if ahead.failed else "")
     print(f"  {done}, {ahead.skipped:,} skipped, {ahead.todo:,} to do")
     for reason, count in ahead.skips.items():
@@ -79,10 +82,9 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
     for change in ahead.changes:
         print(f"  {change}")
     if ahead.todo:
-        basis = (
-            "from this run's timings" if ahead.timed else "a rough guess until some fits have run"
-        )
-        print(f"  About {duration(ahead.seconds)} on one worker: {basis}")
+        time = f"{duration(max(1, ahead.seconds))} on one worker"
+        guess = f"At least {time}: methods that have not run yet are priced like FCM"
+        print(f"  About {time}, from this run's timings" if ahead.timed else f"  {guess}")
         print(f"  Up to about {ahead.disk_bytes / 1e6:,.1f} MB of disk")
 
 

@@ -1,10 +1,12 @@
 """What a run would do, without doing any of it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 
+from fuzzsweep.datasets.case import Facts
 from fuzzsweep.pipeline.execute.plan import Plan
 from fuzzsweep.pipeline.execute.searches import Rounds, fits_to_come
 from fuzzsweep.pipeline.results.journal import read_journal
@@ -18,7 +20,7 @@ _BYTES_PER_FIT = 500
 
 @dataclass(frozen=True)
 class Forecast:
-    fits: int  # rows; with searches under way, at most this many
+    fits: int  # rows; with searches under way, about this many
     done: int
     failed: int  # among those done
     skipped: int
@@ -26,8 +28,25 @@ class Forecast:
     seconds: float  # on one worker
     timed: bool  # whether `seconds` rests on this run's own timings
     disk_bytes: int  # less if cases have a source in common
+    datasets: dict[str, str]  # by name, what was read, for the user to check
     skips: dict[str, int]  # "algorithm: reason"
     changes: list[str]  # why fits that were done are not any more
+
+
+def _datasets(plan: Plan) -> dict[str, str]:
+    def span(values: Iterable[int | None]) -> str:
+        known = sorted(filter(None, values))
+        return " to ".join(dict.fromkeys(f"{each:,}" for each in known[:1] + known[-1:])) or "none"
+
+    cases: dict[str, dict[str, Facts]] = defaultdict(dict)
+    for scene in plan.scenes:
+        cases[scene.dataset][scene.case] = scene.facts
+    return {
+        name: f"cases {len(facts):,}, samples {span(f.n_samples for f in facts.values())}, "
+        f"columns or bands {span(f.bands for f in facts.values())}, "
+        f"clusters {span(f.n_clusters for f in facts.values())}"
+        for name, facts in cases.items()
+    }
 
 
 def _changes(plan: Plan) -> list[str]:
@@ -106,6 +125,7 @@ def forecast(plan: Plan) -> Forecast:
         seconds=seconds * todo / max(1, counts["todo"]),
         timed=timed,
         disk_bytes=sum(disk.values()) + _BYTES_PER_FIT * todo,
+        datasets=_datasets(plan),
         skips=dict(skips),
         changes=_changes(plan),
     )

@@ -145,7 +145,7 @@ class Rounds:
 
 
 def fits_to_come(plan: Plan) -> int:
-    """At most this many more fits will be asked for by the searches."""
+    """About this many more fits will be asked for by the searches."""
     count = 0
     for study in plan.studies:
         search = plan.algorithms[study.algorithm].entry.optuna

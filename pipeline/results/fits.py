@@ -179,9 +179,9 @@ class Fits:
     def measure(self, metric: str | None = None) -> Measure:
         """By default the sweep's first metric."""
         known = {each.name: each for each in (*self.manifest.metrics, SECONDS)}
-        if metric is not None and metric not in known:
+        if metric is not None and str(metric) not in known:
             raise ValueError(
-                f"{unknown('metric of this run', metric, known)} "
+                f"This run has no metric {metric!r}. Name one of: {', '.join(known)}. "
                 "A metric added to the sweep is there after the next `run`."
             )
         return known[metric] if metric else self.manifest.metrics[0]
