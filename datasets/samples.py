@@ -66,7 +66,7 @@ def _feature(column: pd.Series) -> NDArray[np.float64]:
 def _truth(column: pd.Series) -> Truth:
     _refuse(column, column.isna(), ", but every row needs a label.")
     codes, labels = pd.factorize(column)
-    names = [
+    names: list[Any] = [
         int(each) if isinstance(each, float) and each.is_integer() else each for each in labels
     ]
     if not all(isinstance(name, Real) for name in names):
