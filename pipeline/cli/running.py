@@ -83,7 +83,7 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
         print(f"  {change}")
     if ahead.todo:
         time = f"{duration(max(1, ahead.seconds))} on one worker"
-        guess = f"At least {time}: methods that have not run yet are priced like FCM"
+        guess = f"About {time}, or far more: methods that have not run yet are priced like FCM"
         print(f"  About {time}, from this run's timings" if ahead.timed else f"  {guess}")
         print(f"  Up to about {ahead.disk_bytes / 1e6:,.1f} MB of disk")
 
