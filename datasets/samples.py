@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import Truth
-from fuzzsweep.datasets.files.numbers import looks_numeric, tidy
+from fuzzsweep.datasets.files.numbers import looks_numeric, plainly, tidy
 
 _NUMBERING = re.compile(
     r"(id|idx|index|row|no|nr|number|sample|patient|subject|participant|record|case|obs|#)\.?$",
@@ -71,9 +71,9 @@ def _truth(column: pd.Series) -> Truth:
     ]
     if not all(isinstance(name, Real) for name in names):
         names = [tidy(str(name)) for name in names]
-        spellings = {name.casefold(): name for name in reversed(names)}
-        for odd in (n for n in names if len(n) > 2 and spellings[n.casefold()] != n):
-            usual = spellings[odd.casefold()]  # shorter ones may be letters, or genotypes
+        spellings = {plainly(name): name for name in reversed(names)}
+        for odd in (n for n in names if len(n) > 2 and spellings[plainly(n)] != n):
+            usual = spellings[plainly(odd)]  # shorter ones may be letters, or genotypes
             _refuse(column, codes == names.index(odd), f" beside {usual!r}. Spell them alike.")
     classes = Truth.of(names)
     return Truth(classes.codes[codes], classes.names)

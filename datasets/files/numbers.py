@@ -34,6 +34,11 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def plainly(text: str) -> str:
+    """Equal for slips of spelling: another case, wide letters, a final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def _matching(column: Any, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(column, pattern))
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.files.numbers import plainly
 from fuzzsweep.pipeline.results.criteria import Criteria, is_cost
 
 _ALTERNATIVES = ("algorithm", "method", "alternative", "model")
@@ -72,7 +73,7 @@ def _check_spelling(names: pd.DataFrame) -> None:
     """In a long table, "Iris" beside "iris" would silently be two criteria, with gaps in both."""
     for _, column in names.items():
         first = column.drop_duplicates()
-        plain = first.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        plain = first.map(plainly)
         for row in first.index[plain.duplicated()][:1]:
             other = first[plain == plain[row]].index[0]
             raise ValueError(

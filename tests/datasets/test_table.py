@@ -288,6 +288,7 @@ def test_what_would_give_away_or_split_the_classes_is_refused(tmp_path):
     assert table(data=gapped.rename(columns={"sample_id": "year"})).data.shape == (28, 2)
     with pytest.raises(ValueError, match=r"Row 6.*'Total', so it sums up"):
         from_text(tmp_path, CSV + "13.6,2645.75,Total\n", label=-1)
-    with pytest.raises(ValueError, match=r"Row 5.*'Hiver' beside 'hiver'"):
-        from_text(tmp_path, CSV.replace("45,hiver", "45,Hiver"), label=-1)
+    for slip in ("Hiver", "hiver."):
+        with pytest.raises(ValueError, match=f"Row 5.*'{slip}' beside 'hiver'"):
+            from_text(tmp_path, CSV.replace("45,hiver", f"45,{slip}"), label=-1)
     assert table(data=X, label=["AA", "Aa", "aa", "aa"]).n_clusters == 3
