@@ -1,4 +1,4 @@
-"""Every speed benchmark, one after another, in about half an hour. Leave the machine idle.
+"""Every speed benchmark, one after another, in about 20 minutes. Leave the machine idle.
 
 pip install -r benchmarks/requirements.txt    # on Python 3.12 or later, for the peers
 python benchmarks/speed.py

@@ -26,6 +26,7 @@ from timing import timed_command
 import fuzzsweep
 from fuzzsweep.algorithms import FCM
 from fuzzsweep.algorithms.engine.tiles import Tiles
+from fuzzsweep.pipeline.results.journal import read_journal
 
 M = 29 / 27
 
@@ -112,6 +113,7 @@ def main():
         timed_command("run", "quickstart", "--out", f"{folder}/warm")  # compiles the kernels
         ours = timed_command("run", "kl-tfcm", "--out", f"{folder}/run", "--json")
         results = fuzzsweep.load(f"{folder}/run")
+        fitting = sum(batch.wall for batch in read_journal(results.folder)) / cores
         fits = results.fits.query("algorithm != 'fcm'")
         fits = fits.join(
             fits.params.map(json.loads).apply(lambda p: (p["beta"], p["lam"])).rename("at")
@@ -130,11 +132,13 @@ def main():
         with ProcessPoolExecutor(cores) as pool:
             plain, careful, scores = zip(*pool.map(sample_loops, jobs), strict=True)
     count = ours.json["computed"]
-    print(f"fuzzsweep: {count:,} fits in {ours.seconds:.1f} s on {cores} cores")
+    print(
+        f"fuzzsweep: {count:,} fits on {cores} cores: {ours.seconds:.1f} s, {fitting:.1f} s in fits"
+    )
     print(f"largest process: {max(ours.own_bytes, ours.child_bytes) / 1e6:.0f} MB")
     for name, seconds in (("researcher's loop", plain), ("careful BLAS loop", careful)):
         total = np.mean(seconds) * count / cores
-        print(f"{name}: {total:.0f} s, {total / ours.seconds:.1f}×")
+        print(f"{name}: {total:.0f} s, {total / ours.seconds:.1f}×; in fits {total / fitting:.1f}×")
     differences = np.abs(np.concatenate(scores) - expected)
     print(
         f"NMI of {len(expected)} fits against the loop's: median gap {np.median(differences):.1e}"

@@ -49,18 +49,12 @@ def squared_distance(values: Array, tile: int, centres: Array, k: int) -> Lanes:
 
 
 @inline
-def _add_features(
-    running: Array, k: int, weight: Lanes, features: range, values: Array, tile: int
-) -> None:
-    for d in features:
-        accumulate(running, (k, d), weight, load(values, (tile, d)))
-
-
-@inline
 def add_weighted(running: Array, k: int, weight: Lanes, values: Array, tile: int) -> None:
     """Add a tile to row k of (K, D + 1) running sums: the weighted features, then the weights."""
-    _add_features(running, k, weight, range(values.shape[1]), values, tile)
-    accumulate(running, (k, values.shape[1]), weight, fill(values, 1))
+    features = values.shape[1]
+    for d in range(features):
+        accumulate(running, (k, d), weight, load(values, (tile, d)))
+    accumulate(running, (k, features), weight, fill(values, 1))
 
 
 # The same for all centres. They go in pairs, since a core multiplies twice as fast as it loads.
@@ -96,7 +90,9 @@ def _add_all(running: Array, weights: Array, mass: Lanes, values: Array, tile: i
                 accumulate(running, (k, d), one, x)
                 accumulate(running, (k + 1, d), two, x)
         for k in range(clusters & ~1, clusters):
-            _add_features(running, k, load(weights, k) * mass, strip, values, tile)
+            odd = load(weights, k) * mass
+            for d in strip:
+                accumulate(running, (k, d), odd, load(values, (tile, d)))
     for k in range(clusters):
         accumulate(running, (k, features), load(weights, k), mass)
 
