@@ -91,7 +91,7 @@ def _numbers_the_rows(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf" or len(column) < 3:
         return False
     if _NUMBERING.search(name):
-        steps = np.diff(column)
+        steps = np.diff(column.astype(float))  # unsigned ones would wrap around
         rising = len(column) >= 20 and (steps > 0).all() and not (steps % 1).any()  # with gaps
         return bool(rising or (np.diff(np.sort(column)) == 1).all())
     return bool(_OLD_INDEX.fullmatch(name))

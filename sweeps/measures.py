@@ -66,10 +66,9 @@ def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Tool]:
     if name in (*BUILT_IN, *COLUMNS, *REMARKS):
         raise ValueError(f"The name {name!r} is taken: give this metric a label.")
     named = arguments_of(plugin).defaults
-    if not (needs_truth := "truth" in named) and any(
-        default is adapter.REQUIRED and re.search("label|pred|true", argument)
-        for argument, default in named.items()
-    ):
+    needs_truth = "truth" in named
+    unset = [a for a in named.keys() - entry.params.keys() if named[a] is adapter.REQUIRED]
+    if not needs_truth and re.search("label|pred|true", " ".join(unset)):
         raise ValueError("A metric takes the labels first and then `truth`: f(labels, truth).")
     measure = Measure(name, name, "worker", entry.lower_is_better, needs_truth)
     return measure, Tool.of(plugin, entry.params, OFFERED)

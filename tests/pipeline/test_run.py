@@ -267,3 +267,14 @@ def test_an_overall_mean_does_not_pass_over_a_failure(tmp_path):
     results = run_here({"datasets": [MOSAICS], "algorithms": ["fcm", picky]}, tmp_path)
     assert results.overall()["fcm"] == pytest.approx(results.table()["fcm"].mean())
     assert np.isnan(results.overall()["picky"])
+
+
+def test_a_metric_with_its_arguments_swapped_is_told_the_signature(tmp_path):
+    def share(labels, label):
+        return np.mean(labels == label)
+
+    sweep = {"datasets": [MOSAICS], "algorithms": ["fcm"]}
+    with pytest.raises(ValueError, match=r"f\(labels, truth\)"):
+        run_here(sweep | {"metrics": "sklearn.metrics.homogeneity_score"}, tmp_path)
+    own = {"name": share, "params": {"label": 0}}
+    assert run_here(sweep | {"metrics": ["nmi", own]}, tmp_path).fits.share.between(0, 1).all()
