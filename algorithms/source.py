@@ -40,6 +40,11 @@ def each_source(source: Sources) -> list[Source | ArrayLike]:
     return [source]  # type: ignore[list-item]
 
 
+def source_argument(sources: list[Any]) -> Sources:
+    """The inverse of `each_source`: a method gets None, the one source, or the list."""
+    return sources[0] if len(sources) == 1 else sources or None
+
+
 def source_weights(likelihoods: NDArray[Any], sizes: Sequence[int]) -> NDArray[np.float64]:
     """The mixing proportions of sources, by EM.
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fuzzsweep.algorithms.parameters import whole
 from fuzzsweep.algorithms.scoring.contingency import encode
-from fuzzsweep.algorithms.source import Source
+from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import Case, Facts
 from fuzzsweep.datasets.dataset import read_prototypes
 from fuzzsweep.datasets.images import Range, image_argument, read_image
@@ -104,7 +104,7 @@ class Segmenter:
             "image": image if "image" in self._method.wants else None,  # or else it is freed
             "image_shape": facts.shape,
             "n_clusters": self._n_clusters,
-            "source": self._given[0] if len(self._given) == 1 else self._given or None,
+            "source": source_argument(self._given),
         }
 
     def __call__(self, picture: ImageLike, random_state: int = 0) -> Segmentation:

@@ -69,7 +69,7 @@ class _LockedCache(FunctionCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # A weighting is compiled in, and the folder's name follows no edit to one from elsewhere.
-        classes = (getattr(each, "instance_class", _LockedCache) for each in signature)
+        classes = (each.instance_class for each in signature if hasattr(each, "instance_class"))
         if not all(each.__module__.startswith(f"{__package__}.") for each in classes):
             return
         with suppress(OSError), FileLock(_FOLDER / "lock"):

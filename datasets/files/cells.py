@@ -77,7 +77,7 @@ def find_separator(text: str) -> str:
 
 def with_corner(text: str, separator: str, skip: int) -> str:
     """The text with a blank cell above the row names, if R's `write.table` has left that out."""
-    lines = text[: 1 << 20].split("\n")[:-1][: skip + _SAMPLE]
+    lines = text[: 1 << 20].split("\n", skip + _SAMPLE)[:-1]
     names, *rows = list(_reader(lines[skip:], separator)) or [[]]
     rows = [row for row in rows if any(row)]
     if not (rows and names and all(names) and all(len(row) == len(names) + 1 for row in rows)):

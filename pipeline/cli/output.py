@@ -41,8 +41,8 @@ def print_problems(results: "Results") -> None:
         print(f"  and {len(found) - _MOST_PROBLEMS:,} more kinds: see the report")
     if results.rows.failed.any():
         print("The column `note` of `fits` has the tracebacks; --retry-failed tries those again.")
-    if results.unrepeatable:
-        print(results.unrepeatable)
+    if unrepeatable := results.unrepeatable:
+        print(unrepeatable)
 
 
 def _print_indices(results: "Results") -> None:

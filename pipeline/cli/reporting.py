@@ -45,7 +45,6 @@ def export(
     """Write a run's noisy inputs and selected label maps as image files."""
     from fuzzsweep.pipeline.report.document import counted
     from fuzzsweep.pipeline.report.export import PATTERN, export
-    from fuzzsweep.pipeline.results.fits import KEEP_MAPS
     from fuzzsweep.pipeline.results.results import Results
 
     out = (out or folder / "export").expanduser().absolute()
@@ -55,7 +54,7 @@ def export(
         return
     print(f"Wrote {counted(done.inputs, 'input')} and {counted(done.labels, 'label map')} to {out}")
     if done.missing:
-        print(f"{done.missing:,} maps were not kept. {results.unrepeatable or KEEP_MAPS}")
+        print(f"{done.missing:,} maps were not kept. {results.how_to_keep_maps}")
     print(f'To enter a method that you run on the inputs: {{masks: "FOLDER/{PATTERN}.png"}}')
 
 

@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.scoring.contingency import Coded, contingency, encode
 from fuzzsweep.algorithms.scoring.glimpse import Glimpser
 from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering
 from fuzzsweep.algorithms.sharing import Intermediates, read_only, shared
-from fuzzsweep.algorithms.source import Source
+from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import IGNORED, Case
 from fuzzsweep.datasets.store import Prepared
 from fuzzsweep.pipeline.execute.observed import Observed
@@ -101,7 +101,7 @@ class Bench:
             "image": self._image,
             "image_shape": None if self._image is None else self.scene.facts.shape,
             "n_clusters": self._case.n_clusters,
-            "source": sources[0] if len(sources) == 1 else sources or None,
+            "source": source_argument(sources),
         }
 
     def _own_metric(self, tool: Tool, fitted: Fitted, X: NDArray[Any]) -> float:

@@ -22,7 +22,7 @@ class Ledger:
         self._kept = {measure: defaultdict(dict) for measure in measures}
 
     def add(self, batch: Outcomes, *, failures: bool = True) -> None:
-        fits = list(zip(batch.candidate, batch.seed, strict=True))
+        fits = batch.fits
         states = zip(fits, map(bool, batch.clusters), strict=True)
         self.ok[batch.scene].update(states if failures else (each for each in states if each[1]))
         for measure, kept in self._kept.items():

@@ -43,7 +43,7 @@ class Refits:
 
     def _changed(self, batch: Outcomes) -> set[Fit]:
         """The fits that no longer look or score as their rows do."""
-        fits = list(zip(batch.candidate, batch.seed, strict=True))
+        fits = batch.fits
         rows = [self._rows[batch.scene, *fit] for fit in fits]
         measures = [each for each in self._results.manifest.metrics if each.origin != "trials"]
         glimpses = np.array([self._glimpses[row] for row in rows])

@@ -107,7 +107,7 @@ class Rounds:
 
     def add(self, batch: Outcomes) -> None:
         self.ledger.add(batch)
-        self._asked[batch.scene].difference_update(zip(batch.candidate, batch.seed, strict=True))
+        self._asked[batch.scene].difference_update(batch.fits)
 
     def _is_answered(self, missing: list[tuple[str, list[Fit]]]) -> bool:
         while missing:

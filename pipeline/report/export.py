@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.noise import is_eight_bit
 from fuzzsweep.datasets.store import Unreadable
-from fuzzsweep.pipeline.report.owned import Owned, replace_owned
+from fuzzsweep.pipeline.report.owned import replace_owned
 from fuzzsweep.pipeline.results.array_files import encoded
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.sweeps.file_names import folded, portable, scene_path
@@ -66,8 +66,7 @@ def export(results: Results, out: Path) -> Exported:
     folders = [portable(label) for label in results.algorithms]
     for paths in (stems, folders):
         _check_distinct(paths)
-    record, arrays = out / ".export.json", _arrays(results, stems, folders)
-    files = ((name, encoded(Path(name), array)) for name, array in arrays)
-    replace_owned(record, files, ("inputs/*/*", "labels/*/*/*"))
-    written = sum(name.startswith("labels/") for name in Owned.read(record).files)
+    files = ((name, encoded(Path(name), array)) for name, array in _arrays(results, stems, folders))
+    names = replace_owned(out / ".export.json", files, ("inputs/*/*", "labels/*/*/*"))
+    written = sum(name.startswith("labels/") for name in names)
     return Exported(len(stems), written, len(results.shown_rows) - written)

@@ -188,8 +188,8 @@ def gallery(results: Results) -> Iterator[Block]:
     manifest, kept = results.manifest, kept_maps(results.folder)
     shown, crowded = results.shown_rows.items(), len(results.algorithms) > _MOST_ALGORITHMS
     mapped = sorted({s for (s, _), row in shown if map_name(*results.key_of(row)) in kept})
-    if results.unrepeatable:
-        yield results.unrepeatable
+    if unrepeatable := results.unrepeatable:
+        yield unrepeatable
     elif shown and not mapped:
         yield "There are no label maps to show. A run keeps them as it ends, unless told not to."
     for form, name, title in (

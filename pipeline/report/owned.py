@@ -25,8 +25,8 @@ class Owned(BaseModel):
 
 def replace_owned(
     record: Path, files: Iterable[tuple[str, bytes]], within: Iterable[str], stamp: str = ""
-) -> None:
-    """Write `files`, and remove our earlier ones that match a pattern of `within`."""
+) -> list[str]:
+    """Write `files` and return their names; remove our earlier ones that match `within`."""
     folder, ours, new = record.parent, Owned.read(record).files, Owned(stamp=stamp)
     try:
         for name, content in files:
@@ -47,3 +47,4 @@ def replace_owned(
         raise
     finally:
         replace_file(record, new.model_dump_json().encode())
+    return list(new.files)

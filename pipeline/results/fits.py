@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 SCENE = ["dataset", "case", "noise", "level"]
 SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
 T = TypeVar("T")
-KEEP_MAPS = "`run` the sweep with `label_maps: selected`."
 _MERGED = "its clusters merged"
 
 
@@ -217,6 +216,10 @@ class Fits:
             "`label_maps: all`."
         )
 
+    @property
+    def how_to_keep_maps(self) -> str:
+        return self.unrepeatable or "`run` the sweep with `label_maps: selected`."
+
     def label_map(self, row: int) -> NDArray[Any] | None:
         """The labels of the fit with this index in `fits`, or None if they were not kept."""
         return read_map(self.folder, map_name(*self.key_of(row)))
@@ -244,7 +247,7 @@ class Fits:
         if row is None:
             raise ValueError(f"{algorithm!r} has no finished fit of this case.")
         if (labels := self.label_map(row)) is None:
-            raise ValueError(f"This map was not kept. {self.unrepeatable or KEEP_MAPS}")
+            raise ValueError(f"This map was not kept. {self.how_to_keep_maps}")
         return labels
 
     def store_of(self, case: str) -> str:

@@ -48,6 +48,11 @@ class Outcomes(BaseModel):
     collapsed: list[int] = []
     notes: dict[int, str] = {}  # for a failed fit, the cause
 
+    @property
+    def fits(self) -> list[tuple[str, int]]:
+        """The candidate and seed of each."""
+        return list(zip(self.candidate, self.seed, strict=True))
+
     @cached_property
     def _rows(self) -> NDArray[Any]:
         rows = np.frombuffer(unpack(self.counts), "<u4")
