@@ -21,7 +21,7 @@ from fuzzsweep.pipeline.clusters.base import (
     connect,
     quietly,
 )
-from fuzzsweep.pipeline.worker.supervisor import Sandboxes
+from fuzzsweep.pipeline.worker.sandbox_pool import Sandboxes
 
 _ALLOTTED_CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
 _LEAST_MEMORY = 512 << 20  # for a worker, and for the driver

@@ -144,14 +144,18 @@ class Backlog:
         return items
 
     def _cut(self, cases: list[int], stage: Stage, seconds: float) -> Work:
-        """Items for about this long; a single one until their kind has been timed."""
+        """Items for about this long; a single one until their kind has been timed.
+
+        A case's last few items go with the others, rather than in a short batch of their own.
+        """
         items: dict[int, list[Any]] = {}
         for case in cases:
             if stage in self._queues[case]:
                 cost = self._cost(self._kind(case, stage))
                 if items and cost > seconds:
                     break
-                items[case] = self._pop(case, stage, max(1, int(seconds / cost)))
+                count, left = max(1, int(seconds / cost)), len(self._queues[case][stage])
+                items[case] = self._pop(case, stage, left if left < 1.5 * count else count)
                 seconds -= cost * len(items[case])
         return Work(stage, items)
 

@@ -76,9 +76,12 @@ class Batches:
         return stages
 
     def _queue(self, scene: int, by_stage: Mapping[Stage, list[Fit]]) -> None:
+        """A case without noise was stored when it was read, so it needs no task to prepare it."""
+        has_noise = bool(self._plan.scenes[scene].noise.steps)
         for stage, fits in by_stage.items():
             for each in self.prerequisites(scene, stage):
-                self.backlog.add_prerequisite(scene, each)
+                if has_noise or each.kind != "prepare":
+                    self.backlog.add_prerequisite(scene, each)
             self.backlog.add(scene, stage, fits)
 
     def add(self, scene: int, fits: Iterable[Fit], unscored: Mapping[Fit, Unscored]) -> None:

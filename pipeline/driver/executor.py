@@ -26,11 +26,12 @@ from fuzzsweep.pipeline.driver.placement import Place, least_busy, places_for, u
 from fuzzsweep.pipeline.worker.devices import visible_devices
 from fuzzsweep.pipeline.worker.environment import Refused, check_scheduler, requirements_for
 from fuzzsweep.pipeline.worker.messages import Batch, Reply, Stage
-from fuzzsweep.pipeline.worker.supervisor import Allotment, capacity
+from fuzzsweep.pipeline.worker.sandbox_handle import Allotment
+from fuzzsweep.pipeline.worker.task import capacity
 
 _CHECK_SECONDS = 120  # a worker that is busy with others' tasks is checked at its first batch
 # Tasks find their function by name, so that the scheduler needs no fuzzsweep.
-_FUNCTION = "fuzzsweep.pipeline.worker.supervisor:perform"
+_FUNCTION = "fuzzsweep.pipeline.worker.task:perform"
 
 
 class Executor(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from fuzzsweep.algorithms.needs import Resources
-from fuzzsweep.pipeline.worker.supervisor import Allotment
+from fuzzsweep.pipeline.worker.sandbox_handle import Allotment
 
 
 class Unmet(ValueError):

@@ -43,7 +43,8 @@ def test_tasks_are_named_by_stage_and_algorithm_and_depend_on_what_they_load(cli
     scheduler.add_plugin(Observer())
     write(tmp_path / "mine.py", "def squares(image): return image**2")
     algorithms = [{"name": "fcm", "features": "mine.py:squares"}, {"name": "fcm", "label": "v2"}]
-    sweep = write_sweep(tmp_path, datasets=[MOSAICS | {"name": "tiles"}], algorithms=algorithms)
+    noisy = MOSAICS | {"name": "tiles", "noise": [{"kind": "gaussian", "std": 0.1}]}
+    sweep = write_sweep(tmp_path, datasets=[noisy], algorithms=algorithms)
     run_here(sweep, tmp_path / "run", workers=None, client=client)
     assert graph.pop("fit_v2") <= {"prepare-tiles"}
     assert graph == {

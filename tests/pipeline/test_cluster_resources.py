@@ -21,7 +21,8 @@ from fuzzsweep.datasets.store import Store
 from fuzzsweep.pipeline.driver.placement import places_for
 from fuzzsweep.pipeline.run import forecast as sampled_forecast
 from fuzzsweep.pipeline.worker.devices import Device, visible_devices
-from fuzzsweep.pipeline.worker.supervisor import Allotment, Sandboxes
+from fuzzsweep.pipeline.worker.sandbox_handle import Allotment
+from fuzzsweep.pipeline.worker.sandbox_pool import Sandboxes
 
 pytestmark = linux
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
@@ -131,16 +132,16 @@ def test_an_idle_sandbox_makes_way_for_one_that_needs_its_device(tmp_path, monke
         (holder,) = set(calls_in(tmp_path).pid)
         os.kill(holder, 0)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("fuzzsweep.pipeline.worker.supervisor._IDLE_SECONDS", 1e9)
+            patch.setattr("fuzzsweep.pipeline.worker.sandbox_pool._IDLE_SECONDS", 1e9)
             assert run_here(sweep, tmp_path / "second", workers=2).counts["computed"] == 3
         with pytest.raises(ProcessLookupError):
             os.kill(holder, 0)
 
 
 def test_a_busy_worker_keeps_its_devices_only_for_a_turn(monkeypatch):
-    monkeypatch.setattr("fuzzsweep.pipeline.worker.supervisor._TURN_SECONDS", 0.1)
-    monkeypatch.setattr("fuzzsweep.pipeline.worker.supervisor._PAUSE_SECONDS", 1e3)
-    monkeypatch.setattr("fuzzsweep.pipeline.worker.supervisor.ForkServer", lambda variables: None)
+    monkeypatch.setattr("fuzzsweep.pipeline.worker.sandbox_pool._TURN_SECONDS", 0.1)
+    monkeypatch.setattr("fuzzsweep.pipeline.worker.sandbox_pool._PAUSE_SECONDS", 1e3)
+    monkeypatch.setattr("fuzzsweep.pipeline.worker.sandbox_pool.ForkServer", lambda variables: None)
     devices, users, served = visible_devices(), [], set()
 
     def work(wanted):

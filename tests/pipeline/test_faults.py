@@ -286,7 +286,7 @@ def test_output_that_cannot_hold_a_character_fails_no_fit_and_no_command(tmp_pat
 
 
 def test_sandboxes_that_have_ended_while_idle_fail_no_fit(folder, monkeypatch):
-    monkeypatch.setattr("fuzzsweep.pipeline.worker.supervisor._IDLE_SECONDS", 0.02)
+    monkeypatch.setattr("fuzzsweep.pipeline.worker.sandbox_pool._IDLE_SECONDS", 0.02)
     search = {"evaluations": 12, "generation": 1, "space": {"blur": {"low": 0, "high": 3}}}
     sweep = slow_sweep(folder, trials=2, optuna=search)
     assert_same_rows(
