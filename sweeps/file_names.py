@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
+from fuzzsweep.sweeps.units import SceneName
+
 # A first dot hides a file. Windows drops a last dot or space, and has no file named like a device.
 _DEVICE = r"(?i:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"
 UNSAFE = re.compile(rf'[\\/:*?"<>|\x00-\x1f]|^\.|[. ]$|^(?={_DEVICE}).|^$')
@@ -15,13 +17,10 @@ def portable(name: str) -> str:
     return UNSAFE.sub(lambda found: f"%{ord(found[0] or chr(0)):02X}", name)
 
 
-def scene_path(
-    pattern: str, scene: tuple[str, str, str, float], spelt: Callable[[str], str] = portable
-) -> str:
-    """With the fields {dataset}, {case}, {noise} and {level} filled in."""
-    *names, level = scene
-    fields = dict(zip(("dataset", "case", "noise", "level"), (*names, f"{level:g}"), strict=True))
-    return re.sub(r"{(dataset|case|noise|level)}", lambda found: spelt(fields[found[1]]), pattern)
+def scene_path(pattern: str, scene: SceneName, spelt: Callable[[str], str] = portable) -> str:
+    """With the fields {dataset}, {case}, {noise}, {level} and {draw} filled in."""
+    fields = scene._asdict() | {"level": f"{scene.level:g}", "draw": str(scene.draw)}
+    return re.sub(f"{{({'|'.join(fields)})}}", lambda found: spelt(fields[found[1]]), pattern)
 
 
 def folded(path: str | Path) -> str:

@@ -27,7 +27,7 @@ def given_labels(*, labels: Any = None) -> NDArray[Any]:
 
 
 class Masks(Algorithm):
-    """`masks` is a path with the fields {dataset}, {case}, {noise} and {level}."""
+    """`masks` is a path with the fields {dataset}, {case}, {noise}, {level} and {draw}."""
 
     def __init__(self, entry: Entry, folder: Path, catalogue: Catalogue) -> None:
         super().__init__(entry.model_copy(update={"name": given_labels}), folder)
@@ -36,9 +36,8 @@ class Masks(Algorithm):
 
     def _file(self, scene: Scene) -> Path:
         """Under the names as they are, or else as `export` spells them."""
-        names = (scene.dataset, scene.case, scene.noise.name, scene.noise.level)
         plain, encoded = (
-            self._folder / Path(scene_path(str(self.entry.masks), names, spelt)).expanduser()
+            self._folder / Path(scene_path(str(self.entry.masks), scene.name, spelt)).expanduser()
             for spelt in (str, portable)
         )
         return encoded if is_single(encoded) else plain
@@ -68,6 +67,7 @@ class Masks(Algorithm):
             raise SettingError(f"No mask was found: the first would be {files[0]}.", "masks")
         if len({(s.dataset, s.case) for s in scenes}) > 1 and "{case}" not in str(self.entry.masks):
             raise SettingError("Each case needs its own mask: put {case} in the path.", "masks")
+        fields = "{noise}, {level} and {draw}" if scenes[-1].draw else "{noise} and {level}"
         uses = Counter(files)
         # A mask is read and stored like a case, so that workers need not see the file.
         wanted = {
@@ -79,10 +79,7 @@ class Masks(Algorithm):
         for scene, file in zip(scenes, files, strict=True):
             masks, absent = found.get(file), ""
             if uses[file] > 1 and scene.noise.steps:
-                masks, absent = (
-                    None,
-                    "has no masks for this noise: put {noise} and {level} in their path",
-                )
+                masks, absent = None, f"has no masks for this noise: put {fields} in their path"
             elif masks is None:
                 absent = "has no mask for this case"
             elif (shape := masks[1].shape) != scene.facts.shape:

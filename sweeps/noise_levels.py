@@ -22,7 +22,8 @@ from fuzzsweep.sweeps.code.plugins import find
 from fuzzsweep.sweeps.tools import BoundFunction, arguments_of, departures, normalised, refuse_needs
 
 MAX_LEVELS = 10_000
-_SUPPLIED = ("rng", "random_state", "class_signal", *GRID_INPUTS)
+_RANDOMNESS = ("rng", "random_state")
+_SUPPLIED = (*_RANDOMNESS, "class_signal", *GRID_INPUTS)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Noise:
     level: float = 0.0
     steps: tuple[BoundFunction, ...] = ()
     from_clean: bool = False  # at level 0 it would leave the case as it is
+    is_random: bool = False  # another draw of it would differ
 
     @property
     def setting(self) -> list[Any]:
@@ -82,6 +84,7 @@ class _Variant(NamedTuple):
     function: BoundFunction
     level: float | None
     from_clean: bool
+    is_random: bool
     varied: dict[str, Any]  # its value of each parameter that lists several
     leading: str  # the parameter that gives its level, if any does
 
@@ -105,6 +108,16 @@ def _vanishes(function: BoundFunction, parameter: str) -> bool:
         return False
 
 
+def _draws_at_random(function: BoundFunction) -> bool:
+    """Whether a step uses the randomness that it is offered. Ours also check their values here."""
+    if not function.is_ours:
+        return not arguments_of(function.plugin).defaults.keys().isdisjoint(_RANDOMNESS)
+    rng = np.random.default_rng(0)
+    before = rng.bit_generator.state
+    function(np.ones((1, 1), np.float32), rng=rng)
+    return rng.bit_generator.state != before
+
+
 def _step(written: Any, folder: Path) -> tuple[str, list[_Variant]]:
     """A step's name, and its variant for each combination of the listed values."""
     params = dict(written) if isinstance(written, dict) else {"kind": written}
@@ -123,13 +136,13 @@ def _step(written: Any, folder: Path) -> tuple[str, list[_Variant]]:
     for values in _combinations(axes.values()):
         chosen = dict(zip(axes, values, strict=True))
         tool = BoundFunction.of(plugin, chosen, _SUPPLIED)
-        if tool.is_ours:
-            tool(np.zeros((1, 1), np.float32), rng=np.random.default_rng(0))  # its own checks
         value = chosen.get(leading)
         level = float(value) if isinstance(value, Real) else None
         varied = {name: each for name, each in chosen.items() if len(axes[name]) > 1}
         gives_level = "" if level is None else leading
-        variants.append(_Variant(tool, level, _vanishes(tool, leading), varied, gives_level))
+        from_clean = _vanishes(tool, leading)
+        is_random = _draws_at_random(tool) and not (from_clean and level == 0)
+        variants.append(_Variant(tool, level, from_clean, is_random, varied, gives_level))
     return display_name(kind).rpartition(":")[2], variants
 
 
@@ -166,6 +179,7 @@ def _levels_of(written: Any, folder: Path) -> list[Noise]:
             steps[leading].level or 0.0,
             tuple(step.function for step in steps),
             len(steps) == 1 and steps[0].from_clean,
+            any(step.is_random for step in steps),
         )
         for steps in _combinations(variants)
     ]

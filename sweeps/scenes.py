@@ -1,7 +1,7 @@
-"""Scenes: every case of a sweep at each of its noise levels."""
+"""Scenes: every case of a sweep at each of its noise levels, and the draws of that noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from fuzzsweep.sweeps.code.naming import digest
 from fuzzsweep.sweeps.noise_levels import Noise, noise_levels
 from fuzzsweep.sweeps.sweep import Sweep
 from fuzzsweep.sweeps.tools import BoundFunction, extractor
-from fuzzsweep.sweeps.units import SceneInfo
+from fuzzsweep.sweeps.units import SceneInfo, SceneName
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,16 @@ class Scene:
     recipe: str  # its digest
     clusters_from_truth: bool
     group_is_named: bool
+    draw: int = 0
+
+    @property
+    def _redrawn(self) -> list[int]:
+        """What the draw adds to seeds and keys: for the first, nothing."""
+        return [self.draw] if self.draw else []
+
+    @property
+    def name(self) -> SceneName:
+        return SceneName(self.dataset, self.case, self.noise.name, self.noise.level, self.draw)
 
     @property
     def info(self) -> SceneInfo:
@@ -44,7 +54,7 @@ class Scene:
     @cached_property
     def seed(self) -> int:
         """Of trial 0; each later trial adds 1."""
-        return derive_seed("start", self.sweep_seed, self.case, self.noise.setting)
+        return derive_seed("start", self.sweep_seed, self.case, self.noise.setting, *self._redrawn)
 
     @cached_property
     def data_key(self) -> str:
@@ -53,7 +63,7 @@ class Scene:
             return self.facts.data_key
         steps = [step.digest for step in self.noise.steps]
         clean = self.facts.key if self.noise.uses_truth else self.facts.data_key
-        return digest([clean, steps, disturb, self.sweep_seed, self.case])
+        return digest([clean, steps, disturb, self.sweep_seed, self.case, *self._redrawn])
 
     @cached_property
     def digest(self) -> str:
@@ -66,11 +76,11 @@ class Scene:
         return f"noisy-{self.data_key}.zip" if self.noise.steps else ""
 
     def noisy(self, case: Case) -> Any:
-        return self.noise.apply(case, "noise", self.sweep_seed, self.case)
+        return self.noise.apply(case, "noise", self.sweep_seed, self.case, *self._redrawn)
 
 
 class Scenes(NamedTuple):
-    scenes: list[Scene]
+    scenes: list[Scene]  # in the order of their draws
     noisy: bool  # whether the sweep itself has noise, besides that of its datasets
 
 
@@ -112,6 +122,23 @@ def _listings(sweep: Sweep, folder: Path, common: list[Noise]) -> list[_Listing]
             cases = list(dataset.named_cases(sweep.seed))
             listings[dataset.name] = _Listing(dataset, features, noise, cases)
     return list(listings.values())
+
+
+def _later_draws(
+    sweep: Sweep, first: list[Scene], check_size: Callable[[int], None]
+) -> list[Scene]:
+    random = [scene for scene in first if scene.noise.is_random]
+    if not random:
+        if sweep.draws > 1 and not sweep.inherits("draws"):
+            raise SettingError(
+                "No case has random noise, so every draw would be the same. Add some, or remove "
+                "`draws`. Noise of your own is random if it takes `rng` or `random_state`.",
+                "draws",
+            )
+        return []
+    with at("draws"):
+        check_size(len(first) + len(random) * (sweep.draws - 1))
+    return [replace(scene, draw=draw) for draw in range(1, sweep.draws) for scene in random]
 
 
 def scenes_of(
@@ -162,4 +189,4 @@ def scenes_of(
         only_tables = all(scene.facts.form == "table" for scene in scenes)
         why = "has only tables" if only_tables else "has none without a noise of its own"
         raise SettingError(f"This noise is for images, and the sweep {why}.", "noise")
-    return Scenes(scenes, noisy)
+    return Scenes(scenes + _later_draws(sweep, scenes, check_size), noisy)

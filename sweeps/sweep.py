@@ -151,6 +151,7 @@ class Sweep(Settings):
     extends: str | None = None  # a built-in sweep, whose keys hold where this one is silent
     seed: int = 0
     trials: Whole = 1
+    draws: Whole = 1
     metrics: OneOrMore[MetricEntry] = [MetricEntry(name=name) for name in DEFAULT_METRICS]
     datasets: OneOrMore[Annotated[Any, Names(model=_kind_of)]]
     noise: NoiseEntries = ["none"]

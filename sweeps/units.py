@@ -1,10 +1,29 @@
 """Independent units: the scenes that count as one in selection, means, rankings and tests."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+class SceneName(NamedTuple):
+    """What tells a scene from every other of its sweep."""
+
+    dataset: str
+    case: str
+    noise: str
+    level: float
+    draw: int
+
+
+def draws_of(names: Sequence[SceneName]) -> list[list[int]]:
+    """For each case at each noise level, the positions of its draws."""
+    positions = defaultdict(list)
+    for position, name in enumerate(names):
+        positions[name._replace(draw=0)].append(position)
+    return list(positions.values())
 
 
 class SceneInfo(NamedTuple):

@@ -111,7 +111,7 @@ class Session:
         """By row, what the selected fits lack: the keys of deferred measures, or `_MAP`."""
         rows, wanted, lacking = fits.rows, self._plan.sweep.label_maps, defaultdict(set)
         if wanted != "none":
-            shown = np.flatnonzero(rows.ok) if wanted == "all" else list(fits.shown_rows.values())
+            shown = np.flatnonzero(rows.ok) if wanted == "all" else list(fits.median_rows.values())
             for row in np.compress(~fits.has_map[shown], shown).tolist():
                 lacking[row].add(_MAP)
         for measure in (each for each in fits.manifest.metrics if each.is_deferred):

@@ -77,11 +77,11 @@ def _changes(plan: Plan) -> list[str]:
         before = code.get(each.label, now)
         if edited := sorted(m for m in before.keys() | now.keys() if before.get(m) != now.get(m)):
             changes.append(f"{each.label}: its code changed in {', '.join(edited)}")
-    digests = {(s.dataset, s.case, s.noise, s.level): s.digest for s in plan.previous.scenes}
+    digests = {s.name: s.digest for s in plan.previous.scenes}
     cases = dict.fromkeys(
         f"{s.dataset}/{s.case}: its files, its settings or its noise changed"
         for s in plan.scenes
-        if digests.get((s.dataset, s.case, s.noise.name, s.noise.level), s.digest) != s.digest
+        if digests.get(s.name, s.digest) != s.digest
     )
     return [*changes, *cases]
 

@@ -34,6 +34,7 @@ from fuzzsweep.sweeps.measures import Measure, measures_of
 from fuzzsweep.sweeps.scenes import Scene, scenes_of
 from fuzzsweep.sweeps.selection import Split, splits_of
 from fuzzsweep.sweeps.skips import runs_once, skip_reason
+from fuzzsweep.sweeps.units import draws_of
 
 MAX_FITS = 20_000_000
 _LIBRARIES = "fuzzsweep numpy scipy numba scikit-learn scikit-image pillow pandas dask zarr optuna"
@@ -69,7 +70,8 @@ class Plan:
         self.algorithms = algorithms_of(sweep, folder, self._catalogue)
         measures_of(sweep, folder)
         self.scenes, noisy = scenes_of(sweep, folder, self._catalogue, self._check_size)
-        scene_infos = [scene.info for scene in self.scenes]
+        self.draws = draws_of([scene.name for scene in self.scenes])  # by first draw
+        scene_infos = [scene.info for scene in self.scenes if not scene.draw]
         self.splits = splits_of(scene_infos, sweep.select, sweep.folds)
         self._check_selection()
         cases = [(scene.case, scene.facts) for scene in self.scenes]
@@ -186,6 +188,7 @@ class Plan:
             name=sweep.name,
             origin=self.origin,
             trials=sweep.trials,
+            draws=1 + self.scenes[-1].draw,
             select=sweep.select,
             folds=sweep.folds,
             metrics=self.metrics,
@@ -203,6 +206,7 @@ class Plan:
                     case=s.case,
                     noise=s.noise.name,
                     level=s.noise.level,
+                    draw=s.draw,
                     group=s.group,
                     digest=s.digest,
                     seed=s.seed,

@@ -29,8 +29,15 @@ def grids(plan: Plan) -> Iterator[Round]:
     return iter([everything])
 
 
+def _every_draw(plan: Plan, scenes: Sequence[int]) -> list[int]:
+    return [draw for scene in scenes for draw in plan.draws[scene]]
+
+
 class Study:
-    """One Optuna search of one algorithm, for one split."""
+    """One Optuna search of one algorithm, for one split.
+
+    It judges on the first draw of the noise, so that adding draws leaves its course as it was.
+    """
 
     def __init__(self, plan: Plan, index: ScoreIndex, record: StudyRecord) -> None:
         self._plan, self._index, self._record = plan, index, record
@@ -97,7 +104,7 @@ class Study:
             while True:
                 yield self._round(*next(steps))
         except StopIteration as end:
-            final = self._round([end.value], record.split.test)
+            final = self._round([end.value], _every_draw(plan, record.split.test))
             self._add_ablations(end.value, final)
         best = final[record.split.test[0]][0]
         record.best, record.best_digest = best.params, best.digest
@@ -169,6 +176,7 @@ def fits_to_come(plan: Plan, algorithm: int | None = None) -> int:
             left, train = search.evaluations - len(study.evaluations), len(study.split.train)
             # The open generation has been asked for on the early train scenes, if not yet on all.
             count += left * train - min(left, search.generation) * math.ceil(train / EARLY_STEP)
-            count += len(set(study.split.test) - set(study.split.train))
-            count += len(study.split.test) * len(plan.ablations_of(study.algorithm))
+            test = _every_draw(plan, study.split.test)
+            count += len(set(test) - set(study.split.train))
+            count += len(test) * len(plan.ablations_of(study.algorithm))
     return count * plan.sweep.trials

@@ -107,7 +107,7 @@ def _files(
             ) from error
         yield f"inputs/{stem}", *_input(case)
         for algorithm, folder in enumerate(folders):
-            row = results.shown_rows.get((scene, algorithm))
+            row = results.median_rows.get((scene, algorithm))
             if row is None or (kept := results.label_map(row)) is None:
                 continue
             suffix, labels = _labels(case, kept)
@@ -123,7 +123,8 @@ def export(results: Results, out: Path, *, memberships: bool = False) -> Exporte
     """
     if out.is_file():
         raise ValueError(f"{out} is a file. The export needs a folder: choose another with --out.")
-    stems = [scene_path(PATTERN, scene) for scene in results.scenes]
+    pattern = PATTERN + "_{draw}" if results.manifest.draws > 1 else PATTERN
+    stems = [scene_path(pattern, scene.name) for scene in results.manifest.scenes]
     folders = [portable(label) for label in results.algorithms]
     for paths in (stems, folders):
         _check_distinct(paths)
@@ -137,5 +138,5 @@ def export(results: Results, out: Path, *, memberships: bool = False) -> Exporte
     patterns = ("inputs/*/**/*", "labels/*/*/**/*", "memberships/*/*/**/*")
     replace_generated(out / ".export.json", contents(), patterns)
     labels = written.count("labels")
-    missing = len(results.shown_rows) - labels
+    missing = len(results.median_rows) - labels
     return Exported(len(stems), labels, missing, written.count("memberships"))

@@ -42,7 +42,8 @@ def problems(results: Results) -> Iterator[Block]:
     trials: dict[tuple[str, ...], list[str]] = {}
     listed = failures_first[[*SCENE, *details, "cause", "trial"]].head(_MOST_FITS)
     for *key, trial in listed.itertuples(index=False):
-        trials.setdefault(tuple(key), []).append(str(trial))
+        if str(trial) not in (which := trials.setdefault(tuple(key), [])):  # in another draw
+            which.append(str(trial))
     every = results.manifest.trials
     yield by_case(
         "problem-fits",

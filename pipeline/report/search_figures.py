@@ -32,13 +32,14 @@ class Surface(NamedTuple):
 def _grid_means(results: Results, algorithm: int) -> pd.Series:
     """By `params`, over the cases on which the most candidates have finished."""
     rows, values = results.rows, results.rows.values(results.measure().name)
-    cells = [rows.cells[scene, algorithm] for scene in range(len(results.scenes))]
+    cells = [rows.cells[scene, algorithm] for scene in range(len(results.manifest.scenes))]
     first = np.concatenate([np.arange(c.start, c.stop, results.manifest.trials) for c in cells])
     codes, texts = pd.factorize(pd.Series([each.params for each in rows.listed]))
     means = np.full((len(cells), len(texts)), np.nan)
     trials = values[first[:, None] + np.arange(results.manifest.trials)]
     trials[~np.isfinite(trials)] = np.nan
     means[rows.scene[first], codes[rows.candidate[first]]] = trials.mean(axis=1)
+    means = np.array([means[draws].mean(axis=0) for draws in rows.draws])
     finished = np.isfinite(means).sum(axis=1)
     fullest = finished == finished.max()
     overall = np.average(means[fullest], axis=0, weights=unit_weights(results.units[fullest]))

@@ -22,13 +22,15 @@ def baseline_scores(
         for scene, found in readable(labelled.values() if metrics else (), prepared):
             infos[manifest.scenes[scene].recipe] = describe(found.case)
 
+    scenes = [scene for scene in manifest.scenes if not scene.draw]
+
     def stacks() -> Iterator[Stack]:
-        for position, scene in enumerate(manifest.scenes):
+        for position, scene in enumerate(scenes):
             if (info := infos[scene.recipe]).tiles:
                 tiles = np.reshape(info.tiles, (1, -1, sum(info.classes)))
                 yield np.array([2 * position]), tiles.sum(axis=1, keepdims=True), info.classes
                 if info.form == "image":
                     yield np.array([2 * position + 1]), tiles, info.classes
 
-    scores = table_scores(stacks(), len(BASELINES) * len(manifest.scenes), metrics)
+    scores = table_scores(stacks(), len(BASELINES) * len(scenes), metrics)
     return {name: values.reshape(-1, len(BASELINES)) for name, values in scores.items()}

@@ -9,13 +9,14 @@ from fuzzsweep.sweeps.selection import Split, winner
 Choices = dict[tuple[int, int], int]  # (scene, algorithm): the first row of the chosen candidate
 
 
-def _scores(rows: Rows, split: Split, cell: slice) -> NDArray[np.float64]:
-    """Each candidate's mean over its finished trials; NaN if one failed."""
+def _scores(rows: Rows, split: Split, scene: int, algorithm: int) -> NDArray[np.float64]:
+    """Each candidate's mean over its finished trials of every draw; NaN if one failed."""
     manifest = rows.manifest
     measure = split.measure(manifest.metrics, manifest.index)
-    finished = ~rows.pending[cell].reshape(-1, manifest.trials)
-    values = rows.values(measure.name, eligible=True)[cell].reshape(finished.shape)
-    values = np.where(finished, values, 0)
+    cells = (rows.cells[draw, algorithm] for draw in rows.draws[scene])
+    fits = np.hstack([np.arange(c.start, c.stop).reshape(-1, manifest.trials) for c in cells])
+    finished = ~rows.pending[fits]
+    values = np.where(finished, rows.values(measure.name, eligible=True)[fits], 0)
     count = finished.sum(axis=1)
     return np.asarray(measure.sign * values.sum(axis=1) / np.where(count, count, np.nan))
 
@@ -25,15 +26,14 @@ def _of_grid(rows: Rows, algorithm: int, splits: list[Split]) -> Choices:
     scores: dict[int, NDArray[np.float64]] = {}
     for split in splits:
         for scene in set(split.train) - scores.keys():
-            scores[scene] = _scores(rows, split, rows.cells[scene, algorithm])
+            scores[scene] = _scores(rows, split, scene, algorithm)
         on_train = np.column_stack([scores[scene] for scene in split.train])
         on_train *= split.weights or 1
         for scene in split.test:
-            cell = rows.cells[scene, algorithm]
             # Whether a candidate can run on the target is known without its truth.
-            choices[scene, algorithm] = cell.start + trials * winner(
-                on_train, rows.skipped[cell][::trials]
-            )
+            best = winner(on_train, rows.skipped[rows.cells[scene, algorithm]][::trials])
+            for draw in rows.draws[scene]:
+                choices[draw, algorithm] = rows.cells[draw, algorithm].start + trials * best
     return choices
 
 
@@ -52,7 +52,10 @@ def _of_ablation(rows: Rows, algorithm: int, choices: Choices) -> Choices:
 
 
 def choose(rows: Rows, splits: list[Split]) -> Choices:
-    """Grids follow `splits`. A search has had its own, and chooses nothing until it has ended."""
+    """Grids follow `splits`. A search has had its own, and chooses nothing until it has ended.
+
+    All draws of a noise get the same candidate.
+    """
     manifest, choices = rows.manifest, Choices()
     for algorithm, record in enumerate(manifest.algorithms):
         if record.search is not None or record.follows:
@@ -62,7 +65,8 @@ def choose(rows: Rows, splits: list[Split]) -> Choices:
         else:
             choices |= {key: cell.start for key, cell in rows.cells.items() if key[1] == algorithm}
     for study in manifest.studies:
-        for scene in study.split.test if study.best is not None else ():
+        test = study.split.test if study.best is not None else ()
+        for scene in (draw for first in test for draw in rows.draws[first]):
             cell = rows.cells[scene, study.algorithm]
             matches = [
                 (each.params == study.best, each.digest == study.best_digest)

@@ -172,7 +172,8 @@ class Fits:
 
     @cached_property
     def scenes(self) -> pd.MultiIndex:
-        rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes]
+        """Each case at each noise level, once for all draws: the rows of the tables."""
+        rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes if not s.draw]
         return pd.MultiIndex.from_tuples(rows, names=SCENE)
 
     @cached_property
@@ -209,7 +210,12 @@ class Fits:
 
     @cached_property
     def shown_rows(self) -> Choices:
-        """For each choice, the row of its median trial by the first metric."""
+        """The `median_rows` of the first draws, which pictures show."""
+        return {cell: row for cell, row in self.median_rows.items() if cell[0] < len(self.scenes)}
+
+    @cached_property
+    def median_rows(self) -> Choices:
+        """For each choice, in each draw, the row of its median trial by the first metric."""
         rows = self._chosen_rows()
         values = np.where(
             self.rows.ok[rows], np.nan_to_num(self.rows.values(self.measure().name)[rows]), np.nan
@@ -274,14 +280,17 @@ class Fits:
                 scenes = scenes[matches]
         return scenes
 
-    def _shown_row(self, algorithm: str, *scene: str | float | None) -> int:
+    def _shown_row(self, algorithm: str, *scene: str | float | None, draw: int = 0) -> int:
         """`scene` has a value or None for each of `SCENE`."""
         if algorithm not in self.algorithms:
             raise ValueError(unknown("algorithm", algorithm, self.algorithms))
         scenes = self._scenes_where(**dict(zip(SCENE, scene, strict=True)))
         if open_names := [name for name in SCENE if scenes[name].nunique() > 1]:
             raise ValueError(f"{len(scenes):,} cases match: give {' and '.join(open_names)} too.")
-        row = self.shown_rows.get((scenes.index[0], self.algorithms.get_loc(algorithm)))
+        draws = self.rows.draws[scenes.index[0]]
+        if draw not in range(len(draws)):
+            raise ValueError(f"There is no draw {draw!r}: this case has {len(draws)}, from 0.")
+        row = self.median_rows.get((draws[draw], self.algorithms.get_loc(algorithm)))
         if row is None:
             raise ValueError(f"{algorithm!r} has no finished fit of this case.")
         return row
@@ -293,9 +302,10 @@ class Fits:
         noise: str | None = None,
         level: float | None = None,
         dataset: str | None = None,
+        draw: int = 0,
     ) -> NDArray[Any]:
         """The labels of the selected candidate's median trial. Name enough to leave one case."""
-        row = self._shown_row(algorithm, dataset, case, noise, level)
+        row = self._shown_row(algorithm, dataset, case, noise, level, draw=draw)
         if (labels := self.label_map(row)) is None:
             raise ValueError(f"This map was not kept. {HOW_TO_KEEP_MAPS}")
         return labels
@@ -307,9 +317,10 @@ class Fits:
         noise: str | None = None,
         level: float | None = None,
         dataset: str | None = None,
+        draw: int = 0,
     ) -> NDArray[np.float64]:
         """The objective at each iteration of the fit whose map `labels` gives."""
-        row = self._shown_row(algorithm, dataset, case, noise, level)
+        row = self._shown_row(algorithm, dataset, case, noise, level, draw=draw)
         if not self.has_map[row]:
             raise ValueError(f"A history is kept with its fit's label map. {HOW_TO_KEEP_MAPS}")
         if (history := self.history_of(row)) is None:

@@ -13,7 +13,7 @@ from fuzzsweep.sweeps.adaptive import Evaluation
 from fuzzsweep.sweeps.measures import Measure
 from fuzzsweep.sweeps.selection import Split
 from fuzzsweep.sweeps.sweep import Search, Selection
-from fuzzsweep.sweeps.units import SceneInfo
+from fuzzsweep.sweeps.units import SceneInfo, SceneName
 
 FORMAT = 2
 # A run's choices, and so its label maps, rest on the rules that it was last run under. Under 1,
@@ -34,6 +34,11 @@ class SceneRecord(BaseModel):
     clusters_from_truth: bool
     group_is_named: bool = False  # by the dataset's `group`, and so holds across datasets
     from_clean: bool | None = None  # its noise at level 0 is the clean case; None if not recorded
+    draw: int = 0
+
+    @property
+    def name(self) -> SceneName:
+        return SceneName(self.dataset, self.case, self.noise, self.level, self.draw)
 
 
 class AlgorithmRecord(BaseModel):
@@ -96,6 +101,7 @@ class Manifest(BaseModel):
     name: str
     origin: Origin | None = None  # None for a dict, or if it was not recorded
     trials: int
+    draws: int = 1  # of the scenes whose noise is random
     select: Selection | None
     folds: int
     metrics: list[Measure]
@@ -107,7 +113,7 @@ class Manifest(BaseModel):
     changed: dict[str, str] = {}  # what code read that has changed since, with its present hash
     facts: dict[str, CaseInfo]  # by recipe
     masks: dict[str, CaseInfo] = {}  # likewise, of results made elsewhere
-    scenes: list[SceneRecord]
+    scenes: list[SceneRecord]  # in the order of their draws, so first those that tables list
     algorithms: list[AlgorithmRecord]
     blocks: list[Block]
     studies: list[StudyRecord]
@@ -118,7 +124,14 @@ class Manifest(BaseModel):
         return list(dict.fromkeys([*self.metrics, self.index]))
 
     @property
+    def first_draws(self) -> list[int]:
+        """For each scene, the position of its first draw, which is its row in the tables."""
+        first: dict[SceneName, int] = {}
+        return [first.setdefault(s.name._replace(draw=0), i) for i, s in enumerate(self.scenes)]
+
+    @property
     def scene_infos(self) -> list[SceneInfo]:
+        """Of the first draws. Selection and the statistics see each case and noise level once."""
         return [
             SceneInfo(
                 s.dataset,
@@ -129,6 +142,7 @@ class Manifest(BaseModel):
                 self.facts[s.recipe].digest,
             )
             for s in self.scenes
+            if not s.draw
         ]
 
     def write(self, run: Path) -> None:

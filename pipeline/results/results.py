@@ -18,22 +18,32 @@ from fuzzsweep.pipeline.results.baselines import baseline_scores
 from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits
 from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.rows import Positions
-from fuzzsweep.pipeline.results.scales import Choice, Pooling, dataset_scale, image_scale, scales_of
+from fuzzsweep.pipeline.results.scales import Choice, Pooling, dataset_scale, image_scale
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.pipeline.stats.ranking import Comparable, comparable
 from fuzzsweep.sweeps.units import unit_weights
 
 Statistic = Literal["mean", "std", "best-five"]
+_REPEATS = ["", "draws", "trials", "draws and trials"]
 _HOW_TO_SCORE_ALL = "List it as {{name: {}, fits: all}}, and `run` the sweep again."
 
 
 class Results(Fits):
     """Tables have a row for each case and noise level, and a column for each algorithm."""
 
-    def _by_cell(self, values: Any, dtype: type) -> pd.DataFrame:
-        cells: NDArray[Any] = np.full((len(self.scenes), len(self.algorithms)), np.nan, dtype)
-        cells[tuple(np.array(list(self.choices), np.intp).reshape(-1, 2).T)] = values
-        table = pd.DataFrame(cells, self.scenes, self.algorithms)
+    @cached_property
+    def _cells(self) -> Positions:
+        """For each choice, its place in a flattened table. The draws of a noise share one."""
+        scene, algorithm = np.array(list(self.choices), np.intp).reshape(-1, 2).T
+        return np.asarray(
+            np.take(self.manifest.first_draws, scene) * len(self.algorithms) + algorithm
+        )
+
+    def _by_cell(self, values: pd.Series) -> pd.DataFrame:
+        """From values that are indexed by their `_cells`."""
+        shape = len(self.scenes), len(self.algorithms)
+        cells = values.reindex(range(shape[0] * shape[1])).to_numpy().reshape(shape)
+        table = pd.DataFrame(cells, self.scenes, self.algorithms, copy=True)
         table.attrs["selection"] = self.selection
         return table
 
@@ -41,35 +51,82 @@ class Results(Fits):
     def chosen(self) -> pd.DataFrame:
         """The `params` that the selection picked, laid out like `table`."""
         listed = (self.rows.listed[self.rows.candidate[row]] for row in self.choices.values())
-        return self._by_cell([each.params for each in listed], object)
+        params = pd.Series([each.params for each in listed], dtype=object)
+        return self._by_cell(params.groupby(self._cells).first())
 
-    def table(self, metric: str | None = None, statistic: Statistic = "mean") -> pd.DataFrame:
-        """Over the selected trials, by dataset, case, noise and level, with a column per algorithm.
+    @cached_property
+    def _is_distinct(self) -> NDArray[np.bool_]:
+        """(choices, trials): false where a trial repeats the first, for lack of randomness."""
+        seeds = self.rows.seed[self._chosen_rows()]
+        return np.asarray((seeds != seeds[:, :1]) | (np.arange(self.manifest.trials) == 0))
 
-        A cell with a failed or skipped trial is NaN. `best-five` is the mean of the five best
-        trials, and so is chosen with the true labels.
-        """
-        measure, rows = self.measure(metric), self._chosen_rows()
-        values = pd.DataFrame(self.rows.values(measure.name)[rows])
-        if statistic == "best-five":
-            values = pd.DataFrame(-measure.sign * np.sort(-measure.sign * values, axis=1)[:, :5])
-        elif statistic not in ("mean", "std"):
-            raise ValueError(unknown("statistic", statistic, ["mean", "std", "best-five"]))
-        with np.errstate(invalid="ignore"):  # an index can be infinite, and then has no spread
-            cells = values.std(axis=1) if statistic == "std" else values.mean(axis=1)
-        unscored = self.rows.lacks(measure.name)[rows].any(axis=1)
+    @cached_property
+    def repeated(self) -> pd.DataFrame:
+        """What each cell's spread is over: "draws", "trials", "draws and trials", or "" if none."""
+        is_fitted = self._is_distinct & self.rows.ok[self._chosen_rows()]
+        trials = pd.Series(is_fitted.sum(axis=1))
+        kind = ((trials > 0).groupby(self._cells).sum() > 1) + 2 * (
+            trials.groupby(self._cells).max() > 1
+        )
+        cells = self._by_cell(kind)
+        return cells.map(lambda kind: "" if np.isnan(kind) else _REPEATS[int(kind)])
+
+    def _trials(self, metric: str | None) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
+        """The scores (choices, trials), and for each choice whether it lacks one for good."""
+        name, rows = self.measure(metric).name, self._chosen_rows()
+        unscored = self.rows.lacks(name)[rows].any(axis=1)
         if unscored.any() and not self.partial:
             warnings.warn(
-                f"{measure.name} was not computed for {unscored.sum():,} of this selection's "
-                f"choices. {_HOW_TO_SCORE_ALL.format(measure.name)}",
-                stacklevel=2,
+                f"{name} was not computed for {unscored.sum():,} of this selection's "
+                f"choices. {_HOW_TO_SCORE_ALL.format(name)}",
+                stacklevel=3,
             )
-        return self._by_cell(cells.mask(self.rows.failed[rows].any(axis=1) | unscored), float)
+        has_gap = (self.rows.failed | self.rows.skipped)[rows].any(axis=1) | unscored
+        return pd.DataFrame(self.rows.values(name)[rows]), has_gap
+
+    def _spread(self, values: pd.DataFrame) -> pd.Series:
+        """By cell. Among draws, a fit that is listed under every trial counts once."""
+        with np.errstate(invalid="ignore"):  # an index can be infinite, and then has no spread
+            alone = values.std(axis=1).groupby(self._cells).first()
+        cells = np.broadcast_to(self._cells[:, None], values.shape)[self._is_distinct]
+        drawn = pd.Series(values.to_numpy()[self._is_distinct]).groupby(cells).std()
+        return drawn.where(pd.Series(self._cells).value_counts() > 1, alone)
+
+    def table(self, metric: str | None = None, statistic: Statistic = "mean") -> pd.DataFrame:
+        """Over the selected fits, by dataset, case, noise and level, with a column per algorithm.
+
+        A cell takes in every trial of every draw, and is NaN if one failed or was skipped.
+        `best-five` is the mean of each draw's five best trials, which the true labels choose.
+        """
+        sign, (values, has_gap) = self.measure(metric).sign, self._trials(metric)
+        if statistic == "best-five":
+            values = pd.DataFrame(-sign * np.sort(-sign * values, axis=1)[:, :5])
+        elif statistic not in ("mean", "std"):
+            raise ValueError(unknown("statistic", statistic, ["mean", "std", "best-five"]))
+        if statistic == "std":
+            cells = self._spread(values)
+        else:
+            cells = values.mean(axis=1).groupby(self._cells).mean()
+        return self._by_cell(cells.mask(pd.Series(has_gap).groupby(self._cells).any()))
+
+    def by_draw(self, metric: str | None = None) -> pd.DataFrame:
+        """Like `table`, with a row for each draw: the mean over its trials.
+
+        A case without random noise has the draw 0 alone.
+        """
+        values, has_gap = self._trials(metric)
+        names = pd.MultiIndex.from_tuples(
+            [s.name for s in self.manifest.scenes], names=[*SCENE, "draw"]
+        )
+        cells = np.full((len(names), len(self.algorithms)), np.nan)
+        scene, algorithm = np.array(list(self.choices), np.intp).reshape(-1, 2).T
+        cells[scene, algorithm] = values.mean(axis=1).mask(has_gap)
+        return pd.DataFrame(cells, names, self.algorithms).iloc[np.concatenate(self.rows.draws)]
 
     def summary(self, metric: str | None = None, digits: int = 4) -> pd.DataFrame:
-        """`table` as text: mean ± standard deviation."""
+        """`table` as text: mean ± standard deviation, where anything was `repeated`."""
         mean, std, number = self.table(metric), self.table(metric, "std"), f"{{:.{digits}f}}".format
-        spread = (" ± " + std.map(number)).where(std.notna(), "")
+        spread = (" ± " + std.map(number)).where(std.notna() & (self.repeated != ""), "")
         text = (mean.map(number) + spread).where(mean.notna(), "")
         text.attrs = mean.attrs
         return text
@@ -100,7 +157,8 @@ class Results(Fits):
         pooling = self.pooling(name)
         if pooling.is_counted:
             terms = pooling.terms(self._chosen_rows()[:, 0])
-            counts = (self._by_cell(each, float).reindex_like(table) for each in terms.T)
+            by_cell = pd.DataFrame(terms).groupby(self._cells).mean()
+            counts = (self._by_cell(each).reindex_like(table) for _, each in by_cell.items())
             means = np.column_stack([self.mean(each.where(table.notna())) for each in counts])
             return pd.Series(pooling.score(means), table.columns)
         if not pooling.is_by_size:
@@ -136,8 +194,8 @@ class Results(Fits):
         for algorithm in self._scaled() if len(scenes) else ():
             sums = []
             for group in groups:
-                first, is_ordered = scales_of(self.rows, scenes.index.to_numpy()[group], algorithm)
-                chosen = choice(pooling, pooling.terms(first), weights[group], is_ordered)
+                terms, is_ordered = pooling.over_draws(scenes.index.to_numpy()[group], algorithm)
+                chosen = choice(pooling, terms, weights[group], is_ordered)
                 sums.append(weights[group] @ chosen)
             scores.iloc[algorithm] = float(pooling.score(np.sum(sums, axis=0)))
         scores.attrs["selection"] = self._described({"oracle"})
@@ -305,12 +363,14 @@ class Results(Fits):
         if metric not in BY_CLASS or not (metric in PER_CLASS or self.measure(metric).on_maps):
             raise ValueError(unknown("per-class metric", metric, BY_CLASS))
         rows = self._chosen_rows()
-        rows = rows[~(self.rows.failed | self.rows.lacks(metric))[rows].any(axis=1)].ravel()
+        has_gap = (self.rows.failed | self.rows.skipped | self.rows.lacks(metric))[rows].any(axis=1)
+        rows = rows[~np.isin(self._cells, self._cells[has_gap])].ravel()
         rows = rows[self.rows.ok[rows]]
         scores = (self._from_tables if metric in PER_CLASS else self.rows.details)(metric, rows)
+        scenes = np.take(self.manifest.first_draws, self.rows.scene[rows])
         records = [
             (*self.scenes[scene], name, self.algorithms[self.rows.algorithm[row]], value)
-            for row, scene, values in zip(rows, self.rows.scene[rows], scores, strict=True)
+            for row, scene, values in zip(rows, scenes, scores, strict=True)
             for name, value in zip(
                 self.manifest.facts[self.manifest.scenes[scene].recipe].class_names,
                 values or (),

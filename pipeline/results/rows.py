@@ -16,6 +16,7 @@ from fuzzsweep.algorithms.scoring.label_sample import POINTS
 from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.journal_table import as_numbers, journal_table
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
+from fuzzsweep.sweeps.units import draws_of
 
 Positions = NDArray[np.intp]
 
@@ -28,6 +29,7 @@ class Rows:
     """Arrays with an element for each fit, in the order scene, algorithm, candidate, trial.
 
     A cell is one algorithm on one scene: consecutive rows, with every trial of each candidate.
+    Each draw of a noise is a scene of its own.
     """
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
@@ -36,6 +38,7 @@ class Rows:
         self._journal = journal_table(run, manifest)
         self._values: dict[tuple[str, bool], NDArray[np.float64]] = {}
 
+        self.draws = draws_of([scene.name for scene in manifest.scenes])  # by first draw
         self.listed: list[Listed] = []
         spans: dict[tuple[int, int], Positions] = {}
         for block in manifest.blocks:
@@ -228,6 +231,7 @@ class Rows:
                 "collapsed": self.collapsed[rows],
                 "note": notes,
                 "versions": self.versions[rows],
+                "draw": np.array([each.draw for each in scenes])[scene],
             },
             index=pd.RangeIndex(len(rows)) if len(rows) == len(self.scene) else rows,
             copy=False,

@@ -51,6 +51,20 @@ class Pooling:
         total = np.where(is_finished, terms, 0).sum(axis=-2)
         return np.asarray(total / np.where(count, count, np.nan))
 
+    def over_draws(self, scenes: Positions, algorithm: int) -> tuple[Scores, bool]:
+        """The terms (scenes, scales, terms), as means over each scene's finished draws.
+
+        The second result says whether the scales are in the order of one number.
+        """
+        draws = [self._rows.draws[scene] for scene in scenes.tolist()]
+        first, is_ordered = _scales_of(self._rows, np.concatenate(draws), algorithm)
+        starts = np.cumsum([0, *map(len, draws[:-1])])
+        trials = first[..., None] + np.arange(self._rows.manifest.trials)
+        is_begun = ~self._rows.pending[trials].all(axis=-1, keepdims=True)
+        total = np.add.reduceat(np.where(is_begun, self.terms(first), 0), starts)
+        count = np.add.reduceat(is_begun, starts, dtype=float)
+        return total / np.where(count, count, np.nan), is_ordered
+
     def score(self, terms: Scores) -> Scores:
         return f_measure(terms) if self.is_counted else terms[..., 0] / terms[..., 1]
 
@@ -72,7 +86,7 @@ def image_scale(pooling: Pooling, terms: Scores, weights: Scores, is_ordered: bo
     return terms[np.arange(len(terms)), pooling.best(terms)]
 
 
-def scales_of(rows: Rows, scenes: Positions, algorithm: int) -> tuple[Positions, bool]:
+def _scales_of(rows: Rows, scenes: Positions, algorithm: int) -> tuple[Positions, bool]:
     """The first row (scenes, scales) of each candidate, on scenes of one dataset.
 
     If the candidates differ in one number, they are in its order, and the second result is True.

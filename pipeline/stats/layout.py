@@ -16,7 +16,7 @@ from fuzzsweep.pipeline.stats.printed import bare, is_gap, is_spread, marked_dir
 # The names that the manual gives a meaning. Any other column is told by what it holds.
 _ALTERNATIVES = ("algorithm", "method", "alternative", "model")
 _VALUES = ("value", "score", "mean", "result")
-_KEYS = "criterion metric dataset case image noise level fold trial seed run".split()  # noqa: SIM905
+_KEYS = "criterion metric dataset case image noise level fold draw trial seed run".split()  # noqa: SIM905
 _SPREAD = re.compile(r"(?i)(.*[\W_])?(std|sd)([\W_]*dev\w*)?\W*|±")
 _P_VALUE = re.compile(r"(?i)(?<![a-z])p[\W_]{0,3}val(ues?)?(?![a-z]|\s*[<=≤])")  # but no remark
 _TALLY = re.compile(r"\d+(\s*[/|:–-]\s*\d+){1,2}")
