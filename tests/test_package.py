@@ -2,14 +2,18 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
+from sweeping import command
 
 import fuzzsweep
 from fuzzsweep import algorithms
 
 ROOT = Path(__file__).parents[1]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 
 
 @pytest.mark.parametrize("package", [fuzzsweep, algorithms])
@@ -18,9 +22,7 @@ def test_every_lazy_name_is_found(package):
 
 
 def test_the_wheel_leaves_out_no_folder():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"][
-        "packages"
-    ]
+    listed = PYPROJECT["tool"]["setuptools"]["packages"]
     files = (
         f
         for top in ("algorithms", "datasets", "sweeps", "pipeline")
@@ -38,3 +40,14 @@ def test_a_checkout_without_links_can_be_imported(tmp_path):
     shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
     line = [sys.executable, "-ES", "-c", "import fuzzsweep.datasets.seeds"]
     subprocess.run(line, cwd=package.parent, check=True)
+
+
+def test_the_command_prints_the_installed_version():
+    result = command("--version", cwd=ROOT)
+    assert (result.returncode, result.stdout) == (0, f"fuzzsweep {version('fuzzsweep')}\n")
+
+
+def test_the_citation_agrees_with_the_package():
+    citation = YAML(typ="safe").load(ROOT / "CITATION.cff")
+    for key in ("version", "license", "authors"):
+        assert citation[key] == PYPROJECT["project"][key]

@@ -7,10 +7,11 @@ import signal
 import sys
 import warnings
 from functools import cache
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+import fuzzsweep
 from fuzzsweep.pipeline.cli import reporting, running, segmenting, starting
 
 app = typer.Typer(
@@ -31,6 +32,21 @@ app.command()(segmenting.segment)
 app.command("list")(starting.list_built_in)
 app.command()(starting.init)
 app.command()(starting.fetch)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"fuzzsweep {fuzzsweep.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Declares the options that come before any command."""
 
 
 def _stop(status: int, message: str) -> NoReturn:
