@@ -8,8 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.datasets.case import read_npy
-from fuzzsweep.datasets.io.output import Output
+from fuzzsweep.datasets.io.output import SOFTWARE, Output
 from fuzzsweep.datasets.io.stored import StoredArray, Window
+
+# NPY has no field for the program that wrote it, but its header may be padded to any multiple of
+# 64 bytes. NumPy needs 128 for an array of numbers, so this length marks a file as ours.
+_HEADER_BYTES = 448
+_PREAMBLE = np.lib.format.magic(1, 0) + (_HEADER_BYTES - 10).to_bytes(2, "little")
 
 
 def open_array(values: NDArray[Any]) -> StoredArray:
@@ -39,8 +44,13 @@ def write_npy(path: Path, output: Output) -> None:
     header = {
         "descr": output.values.dtype.str,
         "fortran_order": False,
-        "shape": tuple(output.lengths[letter] for letter in order),
+        "shape": tuple(int(output.lengths[letter]) for letter in order),
     }
     with path.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, header)
+        stream.write((_PREAMBLE + repr(header).encode()).ljust(_HEADER_BYTES - 1) + b"\n")
         output.write_bytes(stream, order)
+
+
+def software(path: Path) -> str:
+    with path.open("rb") as stream:
+        return SOFTWARE if stream.read(len(_PREAMBLE)) == _PREAMBLE else ""

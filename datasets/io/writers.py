@@ -31,7 +31,7 @@ _TIFF = (
 )
 _WRITERS = {
     ".png": _Writer(pictures.write_png, pictures.software),
-    ".npy": _Writer(npy.write_npy, lambda path: ""),
+    ".npy": _Writer(npy.write_npy, npy.software),
     ".mat": _Writer(mat.write_mat, mat.software),
     **dict.fromkeys((".nii", ".nii.gz"), _Writer(nifti.write_nifti, nifti.software)),
     **dict.fromkeys((".zarr", ".ome.zarr"), _Writer(ome_zarr.write_zarr, ome_zarr.software)),
@@ -58,7 +58,7 @@ def suffix_like(placement: dict[str, Any] | None, shape: Shape) -> str:
 
 
 def is_ours(path: Path) -> bool:
-    """Whether the file says that we wrote it. An NPY file cannot say."""
+    """Whether the file says that we wrote it."""
     with suppress(Exception):  # each library has its own errors for a file of another kind
         return _WRITERS[suffix_of(path).lower()].software(path) == SOFTWARE
     return False

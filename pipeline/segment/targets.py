@@ -34,8 +34,7 @@ def targets(
         own = [suffix if (suffix := suffix_for(i)) in suffixes else suffixes[0] for i in images]
         files = [out / (stem_of(image) + s) for image, s in zip(images, own, strict=True)]
         for file in files:  # masks are named after their images too
-            may_be_mask = not (suffixes == FLOATS and file.suffix == ".npy")
-            if may_be_mask and file.exists() and not is_ours(file):
+            if file.exists() and not is_ours(file):
                 raise ValueError(
                     f"{file} is not marked as ours, and is never overwritten. Use another folder."
                 )

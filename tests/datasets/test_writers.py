@@ -146,7 +146,7 @@ def test_labels_in_any_format_come_back_as_masks(given, suffix, tmp_path):
         return
     path = like(image, labels, suffix=suffix)
     assert_array_equal(read_result(path, labels.shape).data, labels)
-    assert (is_ours(path), is_ours(image)) == (suffix != ".npy", False)
+    assert (is_ours(path), is_ours(image)) == (True, False)
     if suffix.startswith((".nii", ".ome")) and given != "scan.nii":
         assert_allclose(open_raster(path).spacing, open_raster(image).spacing)
 

@@ -88,6 +88,17 @@ def test_the_command_writes_labels_overlays_and_memberships_for_many(folder):
     assert fuzzsweep.score(hues, TRUTH[::-1])["ca"] > 0.95
 
 
+def test_memberships_replace_our_own_arrays_and_never_the_users(folder):
+    line = "segment", "b.tif", "-a", "fcm", "-o", "out", "--memberships", "degrees", "-k"
+    for n_clusters in (2, 3):
+        assert command(*line, n_clusters, cwd=folder).returncode == 0
+        assert np.load(folder / "degrees/b.npy", mmap_mode="r").shape[-1] == n_clusters
+    theirs = np.full((*TRUTH.shape, 2), 0.5, np.float32)
+    np.save(folder / "degrees/b.npy", theirs)
+    assert "never overwritten" in command(*line, 3, cwd=folder).stderr
+    np.testing.assert_array_equal(np.load(folder / "degrees/b.npy"), theirs)
+
+
 @pytest.mark.parametrize("out", ["é a.png", ".", "link.png"])
 def test_the_command_never_overwrites_its_input(folder, out):
     (folder / "link.png").hardlink_to(folder / "é a.png")
