@@ -94,7 +94,9 @@ def _floats(column: Any, decimal: str) -> Any:
             plain = pa.Array.from_buffers(column.type, len(column), buffers, offset=column.offset)
         with suppress(pa.ArrowInvalid):
             return pc.cast(plain, pa.float64()).to_numpy()
-    numbers = pc.if_else(pc.match_substring_regex(column, _NUMBER[decimal]), column, None)
+    # pc.if_else would garble a sliced column before pyarrow 25.
+    is_text = ~np.asarray(pc.match_substring_regex(column, _NUMBER[decimal]))
+    numbers = column.take(pa.array(np.arange(len(column)), mask=is_text))
     numbers = pc.replace_substring_regex(numbers, f"[{_SPACES}{'.,'.replace(decimal, '')}]", "")
     numbers = pc.replace_substring(pc.replace_substring(numbers, ",", "."), "−", "-")
     return pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False)

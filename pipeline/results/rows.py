@@ -22,7 +22,7 @@ Positions = NDArray[np.intp]
 
 
 def _strings(values: Any, positions: Positions) -> Any:
-    return pd.array(pa.array(values, pa.large_string()).take(positions), "str")
+    return pa.array(values, pa.large_string()).take(positions).to_pandas().array
 
 
 class Rows:
@@ -126,7 +126,7 @@ class Rows:
     def _categories(self, name: str, at: Positions) -> pd.Categorical:
         column = self._journal[name].unify_dictionaries().combine_chunks()
         codes = np.append(column.indices.to_numpy(), -1)[at]
-        return pd.Categorical.from_codes(codes, pd.Index(column.dictionary.to_pylist(), "str"))
+        return pd.Categorical.from_codes(codes, column.dictionary.to_pandas())
 
     @cached_property
     def collapsed(self) -> NDArray[np.bool_]:
@@ -206,7 +206,7 @@ class Rows:
         scenes, scene, candidate = self.manifest.scenes, self.scene[rows], self.candidate[rows]
         outcome = pa.array(self.outcome[rows], mask=self.outcome[rows] < 0)
         reasons = pa.array([each.skip for each in self.listed], pa.large_string()).take(candidate)
-        notes = pd.array(pc.coalesce(self._journal["note"].take(outcome), reasons), "str")
+        notes = pc.coalesce(self._journal["note"].take(outcome), reasons).to_pandas().array.copy()
         if self._errors:
             failed = np.isin(rows, list(self._errors))
             notes[failed] = [self._errors[row] for row in rows[failed].tolist()]
