@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -11,66 +11,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzsweep.algorithms import nested
+from fuzzsweep.algorithms.arguments import INPUTS, OPTIONAL, REQUIRED, Arguments
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import check_parameters, unknown
+from fuzzsweep.algorithms.parameters import Allowed, check_parameters
 
-INPUTS = ("X", "image", "image_shape", "roi", "spacing", "n_clusters", "random_state", "source")
-_OPTIONAL = {"roi": None, "spacing": None}  # a caller may leave these out
-REQUIRED = inspect.Parameter.empty
-_ALIASES = {"features": "X", "img": "image", "seed": "random_state"}
-_ALIASES |= dict.fromkeys(("n_components", "num_clusters"), "n_clusters")
+# For an estimator that is made only to be asked what it takes and needs.
+_STAND_INS = dict.fromkeys(INPUTS) | {"n_clusters": 2, "random_state": 0}
 
 
 class Fitted(NamedTuple):
     labels: NDArray[Any]  # (N,)
     model: Any  # the estimator, or None for a function
+    clusterer: Any = None  # within a meta-estimator, the one whose labels these are
 
     def attribute(self, name: str) -> Any:
-        return getattr(self.model, name, None)
-
-
-class Arguments:
-    """A callable's signature, split into the inputs that we supply and its own parameters."""
-
-    def __init__(self, function: Callable[..., Any], skip: int = 0) -> None:
-        every = list(inspect.signature(function).parameters.values())[skip:]
-        if any(each.kind is each.POSITIONAL_ONLY and each.default is REQUIRED for each in every):
-            raise ValueError("Arguments are passed by name: remove the / from the signature.")
-        self.open = any(each.kind is each.VAR_KEYWORD for each in every)
-        self.defaults = {
-            each.name: each.default
-            for each in every
-            if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-        }
-        self.inputs = {name: name for name in self.defaults if name in INPUTS}
-        for alias, name in _ALIASES.items():
-            if alias in self.defaults and name not in self.inputs:
-                self.inputs[alias] = name
-
-    def given(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments to pass. Where a case has no region or no spacing, a default stands."""
-        return {
-            argument: inputs[name]
-            for argument, name in self.inputs.items()
-            if name not in _OPTIONAL or inputs[name] is not None or self.requires(name)
-        }
-
-    def named(self, input_name: str) -> list[str]:
-        """The arguments that stand for this input."""
-        return [argument for argument, name in self.inputs.items() if name == input_name]
-
-    def requires(self, *names: str) -> bool:
-        return any(n in names and self.defaults[a] is REQUIRED for a, n in self.inputs.items())
-
-    def check_names(self, params: Mapping[str, Any], supplied: Mapping[str, Any]) -> None:
-        own = [name for name in self.defaults if name not in supplied]
-        for name in params:
-            if name not in self.defaults and not self.open:
-                raise ValueError(unknown("parameter", name, own))
-        for name in own:
-            if self.defaults[name] is REQUIRED and name not in params:
-                raise ValueError(f"The parameter {name!r} needs a value.")
+        """The model's, or else its clusterer's; but not centres, which may be of other features."""
+        found = getattr(self.model, name, None)
+        if found is None and name != "cluster_centers_":
+            return getattr(self.clusterer, name, None)
+        return found
 
 
 def seed_global_generators(seed: int) -> None:
@@ -96,13 +57,14 @@ def own_generators() -> Iterator[None]:
 class Method:
     """A function that returns labels, or an estimator class.
 
-    A first argument with no default, whose name is not an input's, receives X.
+    A first argument with no default, whose name is not an input's, receives X. What else sets
+    methods apart is declared by attributes, which subclasses inherit: `needs`, `reads_features`,
+    `reads_source_labels` and `parameter_rules`.
     """
 
     def __init__(self, target: Any) -> None:
         self.target = target
         self.is_estimator = inspect.isclass(target)
-        self.is_ours = getattr(target, "__module__", "").startswith("fuzzsweep.")
         self.arguments = Arguments(target)
         self._fit = self.arguments
         if self.is_estimator:
@@ -120,41 +82,99 @@ class Method:
         self.wants |= {"X"} if self.is_estimator else set()
         takes_features = bool(self.wants & {"X", "source"})
         self.sees_features = takes_features and getattr(target, "reads_features", True)
-        self._is_pipeline = self.is_estimator and hasattr(target, "named_steps")
+        self.reads_source_labels: bool = getattr(target, "reads_source_labels", True)
+        self.rules: dict[str, Allowed] = getattr(target, "parameter_rules", dict)()
+        self.has_built_in_fit = _has_built_in_fit(target)
 
-    def last_step(self, params: Mapping[str, Any]) -> Any:
-        """Of a pipeline, the estimator that clusters; None for any other method."""
-        return _last_step(params["steps"]) if self._is_pipeline and params.get("steps") else None
-
-    def takes_clusters(self, params: Mapping[str, Any]) -> bool:
-        """Whether it, or a pipeline's last step, has an argument for the number of clusters."""
-        if (last := self.last_step(params)) is not None:
-            return bool(Arguments(type(last)).named("n_clusters"))
-        return "n_clusters" in self.wants
+    def _is_meta(self, params: Mapping[str, Any]) -> bool:
+        """Whether it is an estimator that holds others, and has a way to set their parameters."""
+        if not (self.is_estimator and hasattr(self.target, "set_params")):
+            return False
+        values = (params.get(name, default) for name, default in self.arguments.defaults.items())
+        return any(map(nested.holds_estimator, values))
 
     def _split(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """`n_clusters` can be set for any method that takes it, under whatever name."""
+        """The parameters for the call or the constructor, and those for the estimators within.
+
+        `n_clusters` is neither: it replaces the case's, under whatever name the method takes it.
+        """
         own = dict(params)
-        if "n_clusters" in own and self.takes_clusters(params):
-            return own, {"n_clusters": own.pop("n_clusters")}
-        return own, {}
+        if "n_clusters" in self.wants:
+            own.pop("n_clusters", None)
+        if not self._is_meta(own):
+            return own, {}
+        is_open, named = self.arguments.open, self.arguments.defaults
+        inner = [name for name in own if name not in named and ("__" in name or not is_open)]
+        return {k: v for k, v in own.items() if k not in inner}, {k: own[k] for k in inner}
+
+    def _made(self, params: Mapping[str, Any], inputs: Mapping[str, Any]) -> Any:
+        """The function's result or the estimator, before any input reaches a nested one."""
+        own, inner = self._split(params)
+        made = self.target(**self.arguments.given(inputs) | own)
+        if not self._is_meta(params):
+            return made
+        made = deepcopy(made)  # since its parts are the user's own objects, or shared defaults
+        inner.pop("n_clusters", None)
+        nested.set_nested(made, deepcopy(inner))
+        return made
+
+    def nested_receivers(self, params: Mapping[str, Any], input_name: str) -> list[nested.Receiver]:
+        """The nested estimators that get `n_clusters` or `random_state`, if the method does not."""
+        if input_name in self.wants or not self._is_meta(params):
+            return []
+        self._check_names(params)
+        return nested.receivers(self._made(params, _STAND_INS), input_name)
+
+    def counts(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters that stand for the number of clusters, with their defaults."""
+        if "n_clusters" not in self.wants:
+            return {each.path: each.default for each in self.nested_receivers(params, "n_clusters")}
+        signatures = (self.arguments, self._fit)
+        return {n: each.defaults[n] for each in signatures for n in each.named("n_clusters")}
+
+    def takes(self, name: str, params: Mapping[str, Any]) -> bool:
+        """Whether a parameter of this name could be added to `params`."""
+        if name == "n_clusters":
+            return bool(self.counts(params))
+        if self.arguments.open or name in self.arguments.defaults:
+            return True
+        return self._is_meta(params) and name in self._made(params, _STAND_INS).get_params()
+
+    def build(self, params: Mapping[str, Any], inputs: Mapping[str, Any]) -> Any:
+        """The estimator, ready to be fitted; or, of a function, what it returns."""
+        inputs = _with_count(inputs, params)
+        made = self._made(params, inputs)
+        if not self._is_meta(params):
+            return made
+        if "n_clusters" not in self.wants:
+            paths = [each.path for each in nested.receivers(made, "n_clusters")]
+            if "n_clusters" in params and not paths and not self.arguments.open:
+                raise ValueError(
+                    f"n_clusters cannot be set: nothing in this {type(made).__name__} takes it, "
+                    "or it is searched there."
+                )
+            nested.set_nested(made, {p: inputs["n_clusters"] for p in paths if p not in params})
+        if "random_state" not in self.wants:
+            nested.set_nested(made, nested.seeds(made, int(inputs["random_state"])))
+        return made
+
+    def _check_names(self, params: Mapping[str, Any]) -> None:
+        self.arguments.check_names(self._split(params)[0], self.arguments.inputs)
+        if self.is_estimator:
+            self._fit.check_names({}, self._fit.inputs)
 
     def check(self, params: Mapping[str, Any]) -> Needs:
         """Refuse unknown or impossible parameters, and say what the method then needs."""
-        own, overrides = self._split(params)
-        self.arguments.check_names(own, self.arguments.inputs)
-        if self.is_estimator:
-            self._fit.check_names({}, self._fit.inputs)
-        if self.is_ours:
+        self._check_names(params)
+        if self.rules:
             check_parameters(self.target, params)
-        holder = self.target
+        holder, is_meta = self.target, self._is_meta(params)
         if self.is_estimator and not self.arguments.requires("X", "image", "source"):
-            stand_ins = dict.fromkeys(INPUTS) | {"n_clusters": 2, "random_state": 0} | overrides
-            checks_itself = hasattr(holder, "_parameter_constraints")  # as scikit-learn's own do
-            if checks_itself or isinstance(getattr(holder, "needs", None), property):
-                holder = self.target(**self.arguments.given(stand_ins) | own)
-            if checks_itself:
-                holder._validate_params()
+            has_property = isinstance(getattr(holder, "needs", None), property)
+            if is_meta or has_property or hasattr(holder, "_parameter_constraints"):
+                holder = self.build(params, _STAND_INS)
+                for estimator in (holder, *(nested.all_parts(holder) if is_meta else ())):
+                    _validate(estimator)
         declared = getattr(holder, "needs", None)
         needs = declared if isinstance(declared, Needs) else Needs()
         for arguments in (self.arguments, self._fit):
@@ -167,31 +187,55 @@ class Method:
         return needs
 
     def __call__(self, params: Mapping[str, Any], inputs: Mapping[str, Any]) -> Fitted:
-        """Fit once. A method that is not ours gets copies, and seeded global generators."""
-        inputs = {**_OPTIONAL, **inputs}
+        """Fit once, with seeded global generators, and on copies if the fit might change them."""
+        inputs = _with_count({"n_clusters": None, **OPTIONAL, **inputs}, params)
         n_samples, shape, roi = len(inputs["X"]), inputs["image_shape"], inputs["roi"]
-        params, overrides = self._split(params)
-        if self._is_pipeline:
-            n_clusters = overrides.get("n_clusters", inputs["n_clusters"])
-            params["steps"] = _with_clusters(params["steps"], n_clusters)
-        inputs = {name: inputs[name] for name in self.wants | {"random_state"}} | overrides
-        if self.is_ours:
-            labels, model = self._call(params, inputs)
-        else:
-            seed_global_generators(inputs["random_state"])
-            labels, model = self._call(_copied(params), _copied(inputs))
-        return Fitted(_checked(labels, n_samples, shape, roi), model)
-
-    def _call(self, params: dict[str, Any], inputs: Mapping[str, Any]) -> tuple[Any, Any]:
-        """The labels as the method returns them, and the fitted estimator if there is one."""
-        made = self.target(**self.arguments.given(inputs) | params)
+        inputs = {name: inputs[name] for name in self.wants | {"n_clusters", "random_state"}}
+        if not self.has_built_in_fit:
+            params, inputs = _copied(params), _copied(inputs)
+        seed_global_generators(inputs["random_state"])
+        made = self.build(params, inputs)
         if not self.is_estimator:
-            return made, None
+            return Fitted(_checked(made, n_samples, shape, roi), None)
+        labels = _checked(self._labels(made, inputs), n_samples, shape, roi)
+        clusterer = nested.fitted_clusterer(made, labels) if self._is_meta(params) else None
+        return Fitted(labels, made, clusterer)
+
+    def _labels(self, estimator: Any, inputs: Mapping[str, Any]) -> Any:
+        """Fit it. A meta-estimator has `fit_predict` only if the estimator within has."""
         given = self._fit.given(inputs)
-        labels = getattr(made, self._way)(*(() if given else (inputs["X"],)), **given)
-        if self._way == "fit":
-            labels = made.labels_ if hasattr(made, "labels_") else made.predict(inputs["X"])
-        return labels, made
+        first = () if given else (inputs["X"],)
+        if self._way == "fit_predict" and hasattr(estimator, "fit_predict"):
+            return estimator.fit_predict(*first, **given)
+        estimator.fit(*first, **given)
+        if hasattr(estimator, "labels_"):
+            return estimator.labels_
+        return estimator.predict(inputs["X"])
+
+
+def _has_built_in_fit(target: Any) -> bool:
+    """Whether it fits by code of ours, which never writes into its inputs.
+
+    This cannot be an inherited attribute, since it ends with a subclass's own `fit`.
+    """
+    packages = {
+        each.__module__.partition(".")[0]
+        for each in getattr(target, "__mro__", ())
+        if vars(each).keys() & {"fit", "fit_predict"}
+    }
+    return packages - {"sklearn"} == {"fuzzsweep"}
+
+
+def _with_count(inputs: Mapping[str, Any], params: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {**inputs, "n_clusters": params["n_clusters"]} if "n_clusters" in params else inputs
+
+
+def _validate(estimator: Any) -> None:
+    """Check an instance's parameters, if it says what they may be in our way or scikit-learn's."""
+    if hasattr(estimator, "parameter_rules"):
+        check_parameters(type(estimator), vars(estimator))
+    if hasattr(estimator, "_parameter_constraints"):
+        estimator._validate_params()
 
 
 def _copy(value: Any) -> Any:
@@ -204,20 +248,6 @@ def _copy(value: Any) -> Any:
 
 def _copied(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _copy(value) for name, value in values.items()}
-
-
-def _last_step(steps: Any) -> Any:
-    last = steps[-1][1]
-    return _last_step(last.steps) if hasattr(type(last), "named_steps") else last
-
-
-def _with_clusters(steps: Any, n_clusters: int | None) -> Any:
-    """A pipeline's steps, with a copy of the last that is set to this number of clusters."""
-    steps = deepcopy(steps)
-    last = _last_step(steps)
-    for argument in Arguments(type(last)).named("n_clusters"):
-        setattr(last, argument, n_clusters)
-    return steps
 
 
 def _checked(

@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.algorithms.parameters import Count, RandomState, check_parameters
+from fuzzsweep.algorithms.parameters import Allowed, Count, RandomState, check_parameters, rules_of
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources, each_source
 
@@ -61,9 +61,16 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     n_clusters: Count = 2
 
+    reads_source_labels = False  # unless `needs` asks for a labelled source
+
     @property
     def needs(self) -> Needs:
         return Needs()
+
+    @classmethod
+    def parameter_rules(cls) -> dict[str, Allowed]:
+        """What each parameter may be, so that a sweep can refuse a value before any fit."""
+        return rules_of(cls)  # type: ignore[arg-type]
 
     def check_parameters(self) -> None:
         check_parameters(type(self), vars(self))

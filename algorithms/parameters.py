@@ -72,7 +72,8 @@ RandomState = int | np.random.RandomState | None
 
 
 @cache
-def _rules(owner: Any) -> dict[str, Allowed]:
+def rules_of(owner: Any) -> dict[str, Allowed]:
+    """What the annotations of a class or function allow, by parameter."""
     rules = {}
     for name, hint in get_type_hints(owner, include_extras=True).items():
         if get_origin(hint) is Literal:
@@ -84,7 +85,7 @@ def _rules(owner: Any) -> dict[str, Allowed]:
 
 def check_parameters(owner: Any, values: Mapping[str, Any]) -> None:
     """Refuse any of `values` that the annotations of a class or function rule out."""
-    for name, rule in _rules(owner).items():
+    for name, rule in rules_of(owner).items():
         if name in values and not rule.test(values[name]):
             raise ValueError(f"{name} must be {rule.text}, not {values[name]!r}.")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fuzzsweep.datasets.settings import SettingError
-from fuzzsweep.sweeps.candidates import FEATURE, Algorithm, Candidate
+from fuzzsweep.sweeps.candidates import FEATURE, Algorithm, Candidate, is_feature
 from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import arguments_of, extractor
@@ -31,15 +31,14 @@ class Ablation(Algorithm):
                 return True
             taken = arguments_of(extractor(features, self._folder).plugin).defaults
             params = features.values() if isinstance(features, dict) else ()
-            fixed = {key for each in params if isinstance(each, dict) for key in each}
-            return name.removeprefix(FEATURE) in taken.keys() - fixed
+            set_there = {key for each in params if isinstance(each, dict) for key in each}
+            return name.removeprefix(FEATURE) in taken.keys() - set_there
         arguments = self.method.arguments
         set_here = {arguments.inputs.get(each, each) for each in (*own, *self._implied)}
         if arguments.inputs.get(name, name) in set_here:
             return False
-        if name == "n_clusters":
-            return self.method.takes_clusters(self._implied | dict(own))
-        return arguments.open or name in arguments.defaults
+        fixed = {k: v for k, v in own.items() if not is_feature(k)}
+        return self.method.takes(name, self._implied | fixed)
 
     def _written(self, point: Mapping[str, Any], dataset: str) -> dict[str, Any]:
         own = super()._written(self._own_point, dataset)

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.sweeps.code.naming import as_text, digest
+from fuzzsweep.sweeps.code.naming import as_text
+from fuzzsweep.sweeps.conditions import applies, in_drawing_order, requirements
 from fuzzsweep.sweeps.selection import winner
 from fuzzsweep.sweeps.sweep import Range, Search
 
@@ -38,54 +39,69 @@ class Evaluation:
     early: float | None = None  # on the first cases, if it could have been pruned
 
 
-def _keyed(choices: Sequence[Any]) -> dict[Any, Any]:
-    """Choices by what Optuna holds for them. It takes plain values, and finds them by equality."""
-    keyed: dict[Any, Any] = {}
-    for choice in {digest(each): each for each in choices}.values():
-        plain = choice is None or isinstance(choice, str | int | float)
-        key = choice if plain else as_text(choice)
-        if key in keyed:  # as 1.0 is after 1, or a tuple after a list
-            key = f"{as_text(choice)} ({type(choice).__name__}, choice {len(keyed) + 1})"
-        keyed[key] = choice
-    return keyed
-
-
 def point_of(drawn: Mapping[str, Any], space: Mapping[str, Range]) -> Point:
     return {
-        name: _keyed(choices)[value] if (choices := space[name].choices) else value
+        name: space[name].keyed[value] if space[name].choices else value
         for name, value in drawn.items()
     }
 
 
 def corners(space: Mapping[str, Range]) -> Iterator[Point]:
     """Points that between them hold every example of every range, for checking the space."""
-    ends = {name: each.examples for name, each in space.items()}
-    for i in range(max(map(len, ends.values()))):
-        yield {name: values[i % len(values)] for name, values in ends.items()}
+    examples = {name: each.examples for name, each in space.items()}
+    branches = {as_text(allowed): allowed for allowed in requirements(space).values()}
+    order = in_drawing_order(space)
+    for allowed in branches.values():
+        ends = examples | allowed
+        for i in range(max(map(len, ends.values()))):
+            point: Point = {}
+            for name in order:
+                if applies(space[name], point):
+                    point[name] = ends[name][i % len(ends[name])]
+            yield point
+
+
+def _draw(trial: "optuna.Trial", space: Mapping[str, Range]) -> None:
+    """Have the trial draw each parameter whose condition holds."""
+    for name in in_drawing_order(space):
+        each = space[name]
+        if not applies(each, point_of(trial.params, space)):
+            continue
+        if each.low is None or each.high is None:
+            trial.suggest_categorical(name, list(each.keyed))
+        elif each.type == "int":
+            step = int(each.step or 1)
+            trial.suggest_int(name, int(each.low), int(each.high), step=step, log=each.log)
+        else:
+            trial.suggest_float(name, each.low, each.high, step=each.step, log=each.log)
 
 
 def _distribution(each: Range) -> "optuna.distributions.BaseDistribution":
     from optuna import distributions
 
     if each.low is None or each.high is None:
-        return distributions.CategoricalDistribution(list(_keyed(each.choices or ())))
+        return distributions.CategoricalDistribution(list(each.keyed))
     if each.type == "int":
         step = int(each.step or 1)
         return distributions.IntDistribution(int(each.low), int(each.high), each.log, step)
     return distributions.FloatDistribution(each.low, each.high, each.log, each.step)
 
 
-def _sampler(name: str, seed: int) -> "optuna.samplers.BaseSampler":
+def _sampler(search: Search, seed: int) -> "optuna.samplers.BaseSampler":
     from optuna import exceptions, samplers
 
-    if name == "random":
+    if search.sampler == "random":
         return samplers.RandomSampler(seed)
     with warnings.catch_warnings(action="ignore", category=exceptions.ExperimentalWarning):
-        if name == "qmc":
+        if search.sampler == "qmc":
             return samplers.QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
         # The liar keeps a generation's points apart. Both options are off before Optuna 5.
         return samplers.TPESampler(
-            seed=seed, n_startup_trials=_STARTUP, multivariate=True, constant_liar=True
+            seed=seed,
+            n_startup_trials=_STARTUP,
+            multivariate=True,
+            constant_liar=True,
+            group=any(each.when for each in search.space.values()),  # a model for each branch
         )
 
 
@@ -96,7 +112,7 @@ def _new_study(search: Search, sign: int, seed: int) -> "optuna.Study":
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # it announces every study
     study = optuna.create_study(
         direction="maximize" if sign > 0 else "minimize",
-        sampler=_sampler(search.sampler, seed),
+        sampler=_sampler(search, seed),
         pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=_STARTUP),
     )
     optuna.logging.set_verbosity(verbosity)
@@ -119,7 +135,7 @@ def as_study(search: Search, evaluations: Sequence[Evaluation], sign: int) -> "o
             state=states[each.state],
             value=each.value,
             params=each.drawn,
-            distributions=space,
+            distributions={name: space[name] for name in each.drawn},
             intermediate_values={} if each.early is None else {0: each.early},
         )
         for each in evaluations
@@ -157,17 +173,17 @@ def optimise(
     def points(some: Sequence[Evaluation]) -> list[Point]:
         return [point_of(each.drawn, search.space) for each in some]
 
-    space = {name: _distribution(each) for name, each in search.space.items()}
     first = train[::EARLY_STEP] if search.prune and len(train) >= EARLY_STEP else ()
     shares = np.array(weights or [1.0] * len(train))
     study = _new_study(search, sign, seed)
     complete: list[Evaluation] = []
     for asked in range(0, search.evaluations, search.generation):
         if search.sampler == "tpe":  # its draws then do not depend on how many came before
-            study.sampler = _sampler("tpe", seed + asked)
-        trials = [
-            study.ask(space) for _ in range(min(search.generation, search.evaluations - asked))
-        ]
+            study.sampler = _sampler(search, seed + asked)
+        trials = []
+        for _ in range(min(search.generation, search.evaluations - asked)):
+            trials.append(study.ask())
+            _draw(trials[-1], search.space)
         going = generation = [Evaluation(trial.params) for trial in trials]
         if first:
             yield points(generation), first

@@ -1,15 +1,16 @@
 """Candidates: an algorithm with its parameters and features, named by their content."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fuzzsweep.algorithms import ALGORITHMS
-from fuzzsweep.algorithms.adapter import Method
+from fuzzsweep.algorithms.adapter import Fitted, Method
 from fuzzsweep.algorithms.needs import Needs, Resources
+from fuzzsweep.algorithms.nested import is_estimator
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.settings import SettingError, at
@@ -17,6 +18,7 @@ from fuzzsweep.sweeps.adaptive import corners
 from fuzzsweep.sweeps.cluster_count import Doubt, with_count
 from fuzzsweep.sweeps.code.naming import as_text, by_value, digest, display_name
 from fuzzsweep.sweeps.code.plugins import Plugin, find
+from fuzzsweep.sweeps.conditions import check_conditions
 from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import BoundFunction, departures, extractor, normalised
@@ -43,12 +45,32 @@ class Candidate(NamedTuple):
     masks: tuple[str, CaseInfo] | None = None  # labels made elsewhere, as a recipe's key and case
 
     @property
-    def needs_clusters(self) -> bool:
+    def _open_counts(self) -> list[Any]:
+        """The defaults of the arguments that are left to the case's number of clusters."""
+        if "n_clusters" in self.params:
+            return []
+        counts = method_of(self.plugin).counts(self.plugin.completed(self.params))
+        return [default for name, default in counts.items() if name not in self.params]
+
+    @property
+    def follows_clusters(self) -> bool:
         """Whether it takes the number of clusters from the case."""
-        method = method_of(self.plugin)
-        set_here = {method.arguments.inputs.get(name, name) for name in self.params}
+        return bool(self._open_counts)
+
+    @property
+    def needs_clusters(self) -> bool:
+        """Whether the case must have one. A method whose default is None can find the number."""
+        return any(default is not None for default in self._open_counts)
+
+    @property
+    def gets_source_labels(self) -> bool:
+        return self.needs.source == "labels" or method_of(self.plugin).reads_source_labels
+
+    def fit(self, inputs: Mapping[str, Any], random_state: int) -> Fitted:
+        """Fit once in this process, on what `method_inputs` gives."""
         params = self.plugin.completed(self.params)
-        return method.takes_clusters(params) and "n_clusters" not in set_here
+        with self.plugin.running(params):
+            return method_of(self.plugin)(params, {**inputs, "random_state": random_state})
 
 
 def is_feature(parameter: str) -> bool:
@@ -60,8 +82,8 @@ def method_of(plugin: Plugin) -> Method:
     return plugin.derived(Method)
 
 
-def _is_instance(name: Any) -> bool:
-    return hasattr(name, "get_params") and not isinstance(name, type)
+def _by_value(params: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: by_value(value) if name in names else value for name, value in params.items()}
 
 
 def find_method(name: Any, folder: Path) -> tuple[Plugin, dict[str, Any]]:
@@ -72,7 +94,7 @@ def find_method(name: Any, folder: Path) -> tuple[Plugin, dict[str, Any]]:
         name, implied = name.func, by_position | name.keywords
     elif isinstance(name, partial):  # or else the case's inputs would replace those that it holds
         implied = {k: v for k, v in name.keywords.items() if k in Method(name).arguments.inputs}
-    elif _is_instance(name):
+    elif is_estimator(name):
         defaults = Method(type(name)).arguments.defaults
         name, implied = type(name), departures(name.get_params(deep=False), defaults)
     return find(name, "algorithm", _BUILT_IN, folder), implied
@@ -86,6 +108,8 @@ class Algorithm:
         with at("name"):
             self.plugin, self._implied = find_method(entry.name, folder)
             self.method = method_of(self.plugin)
+        with at("optuna"):
+            check_conditions(entry.optuna.space if entry.optuna else {})
         self.name = display_name(entry.name)
         self.label = entry.label or self.name
         self._asked = entry.model_dump(include=set(Resources._fields), exclude_none=True)
@@ -171,21 +195,23 @@ class Algorithm:
         # Inputs have no default to speak of: without a value of their own they follow the case.
         arguments = self.method.arguments
         defaults = {k: v for k, v in arguments.defaults.items() if k not in arguments.inputs}
-        instance = self.entry.name if _is_instance(self.entry.name) else None
-        params, doubt = with_count(self.method, instance, self._implied, own)
-        if self.method.is_ours:
-            params = normalised(params, defaults)
-        params = departures(params, defaults)
+        instance = self.entry.name if is_estimator(self.entry.name) else None
         with self.plugin.running():
+            params, doubt = with_count(self.method, instance, self._implied, own)
+            # A parameter with a rule is read by its value, so 1 and 1.0 share a fit and a row.
+            ruled = {*self.method.rules, "random_state"} if self.method.rules else set()
+            params |= normalised({k: v for k, v in params.items() if k in ruled}, defaults)
+            params = departures(params, defaults)
             needs = self.method.check(params)
+            seeded = [each.path for each in self.method.nested_receivers(params, "random_state")]
         needs = replace(needs, **self._asked) if self._asked else needs
         features = default_features and self._features_for(written, default_features)
         plugin, params = self.plugin.given(params)
-        # Our own code reads equal values alike, so there they share a fit and a row.
-        named = by_value(params) if self.method.is_ours else params
-        name = digest([plugin.digest, named, features and features.digest, _CALLING_CONVENTION])
-        ours = {True: self.method.is_ours, False: features is None or features.is_ours}
-        text = as_text({k: by_value(v) if ours[k in own] else v for k, v in written.items()})
+        key = [plugin.digest, _by_value(params, ruled), features and features.digest]
+        name = digest([*key, _CALLING_CONVENTION, *seeded])
+        if features is None or features.is_ours:
+            ruled |= written.keys() - own.keys()
+        text = as_text(_by_value(written, ruled))
         return Candidate(
             self.label,
             text,

@@ -1,9 +1,10 @@
 """Whether a candidate has a number of clusters of its own, or takes each case's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fuzzsweep.algorithms.adapter import Arguments, Method
+from fuzzsweep.algorithms.adapter import Method
+from fuzzsweep.algorithms.nested import Receiver
 from fuzzsweep.algorithms.parameters import whole
 from fuzzsweep.sweeps.code.naming import by_value
 
@@ -29,15 +30,19 @@ class Doubt(NamedTuple):
             )
 
 
-def _held_by(instance: Any) -> tuple[dict[str, Any], Doubt | None]:
-    arguments = Arguments(type(instance))
-    for argument in arguments.named("n_clusters"):
-        default = arguments.defaults[argument]
-        if (value := getattr(instance, argument, default)) != default:
-            return {"n_clusters": value}, None
-        if whole(1).test(default):
-            return {}, Doubt(type(instance).__name__, argument, default)
-    return {}, None
+def _held(holders: Sequence[Receiver]) -> tuple[dict[str, Any], Doubt | None]:
+    """The numbers that instances were given. A default one follows the case, but is in doubt."""
+    counts, doubt = {}, None
+    for each in holders:
+        if each.value != each.default:
+            counts[each.path] = each.value
+        elif whole(1).test(each.default):
+            doubt = Doubt(type(each.estimator).__name__, each.argument, each.default)
+    return counts, doubt
+
+
+def _is_case(value: Any) -> bool:
+    return isinstance(value, str) and value == CASE
 
 
 def with_count(
@@ -45,27 +50,30 @@ def with_count(
 ) -> tuple[dict[str, Any], Doubt | None]:
     """All parameters, among them `n_clusters` if it is fixed, under whichever name it was.
 
-    `implied` comes with the method's name or its `instance`; `own` is what the sweep sets.
+    `implied` comes with the method's name or its `instance`; `own` is what the sweep sets. Nested
+    clusterers that differ in their numbers keep them under their own names.
     """
-    params, doubt = {**implied, **own}, None
-    if not method.takes_clusters(params):
+    params = {**implied, **own}
+    holders = method.nested_receivers(params, "n_clusters")
+    if not (holders or "n_clusters" in method.wants):
         return params, None
-    names = dict.fromkeys(["n_clusters", *method.arguments.named("n_clusters")])
+    paths = [each.path for each in holders] or method.arguments.named("n_clusters")
+    names = dict.fromkeys(["n_clusters", *paths])
     written = [name for name in names if name in own] or [n for n in names if n in implied]
-    if len(written) > 1:
+    if "n_clusters" in written and len(written) > 1:
         raise ValueError(f"{' and '.join(written)} both set the number of clusters: keep one.")
-    if (last := method.last_step(params)) is not None:
-        instance = last
-    count: dict[str, Any] = {}
-    if written:
-        value = params[written[0]]
-        if written[0] != "n_clusters" and not whole(1).test(value):
+    if instance is not None and not holders:
+        holders = [Receiver(path, instance, path) for path in paths]
+    if "n_clusters" in written:
+        holders = []
+    counts, doubt = _held([each for each in holders if each.path not in written])
+    counts |= {name: by_value(params[name]) for name in written if not _is_case(params[name])}
+    for name, count in counts.items():
+        if count is None or whole(1).test(count):
+            continue
+        if name.rpartition("__")[2] != "n_clusters":
             return params, None  # not a count, as in n_components=0.95
-        if not (isinstance(value, str) and value == CASE):
-            count = {"n_clusters": by_value(value)}
-    elif instance is not None:
-        count, doubt = _held_by(instance)
-    value = count.get("n_clusters", 1)
-    if not whole(1).test(value) and (value is not None or method.is_ours):
-        raise ValueError(f"n_clusters must be {whole(1).text}, not {value!r}.")
-    return {k: v for k, v in params.items() if k not in names} | count, doubt
+        raise ValueError(f"{name} must be {whole(1).text}, not {count!r}.")
+    if counts.keys() == set(paths) and len(values := set(counts.values())) == 1:
+        counts = {"n_clusters": values.pop()}
+    return {k: v for k, v in params.items() if k not in names} | counts, doubt

@@ -25,7 +25,10 @@ def _searched(entry: Entry) -> Iterator[Place]:
 
 
 def _check_overridden(entry: Entry) -> None:
-    always = set(entry.optuna.space) if entry.optuna else set.intersection(*map(set, entry.grid))
+    if entry.optuna:
+        always = {name for name, each in entry.optuna.space.items() if not each.when}
+    else:
+        always = set.intersection(*map(set, entry.grid))
     for place in _fixed(entry):
         if place[-1] in always:
             message = f"{place[-1]!r} is also searched, so this value is never used: keep one."
@@ -36,7 +39,8 @@ def _check_overridden(entry: Entry) -> None:
 
 def _check_space(entry: Entry) -> None:
     for name, each in entry.optuna.space.items() if entry.optuna else ():
-        if each.choices and (unused := each.model_dump(exclude={"choices"}, exclude_defaults=True)):
+        unused = each.model_dump(exclude={"choices", "when"}, exclude_defaults=True)
+        if each.choices and unused:
             message = f"{min(unused)!r} is for a range from low to high, not for choices."
             raise SettingError(message, "optuna", "space", name, min(unused))
 

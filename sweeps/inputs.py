@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import IGNORED, Case
+from fuzzsweep.sweeps.candidates import Candidate
 from fuzzsweep.sweeps.tools import BoundFunction, extract
 
 
@@ -54,3 +55,16 @@ def method_inputs(
         "n_clusters": case.n_clusters,
         "source": source_argument(sources),
     }
+
+
+def inputs_for(
+    candidate: Candidate, case: Case, source_samples: Sequence[NDArray[Any]] | None = None
+) -> dict[str, Any]:
+    """`method_inputs` with the candidate's features, which a sweep would load from its store.
+
+    `source_samples` are `features_of` the case's sources, if those have been extracted before.
+    """
+    if source_samples is None:
+        source_samples = [features_of(each, candidate.features) for each in case.sources]
+    samples = [features_of(case, candidate.features), *source_samples]
+    return method_inputs(case, samples, labelled=candidate.gets_source_labels)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.adapter import REQUIRED, Arguments, Fitted
+from fuzzsweep.algorithms.adapter import Fitted
+from fuzzsweep.algorithms.arguments import REQUIRED, Arguments
 from fuzzsweep.algorithms.scoring.contingency import Coded, contingency, encode, renumbered
 from fuzzsweep.algorithms.scoring.tables import Tables
 from fuzzsweep.algorithms.sharing import read_only

@@ -1,12 +1,20 @@
 """The keys of a sweep file."""
 
 import math
+from collections.abc import Sequence
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
@@ -20,6 +28,7 @@ from fuzzsweep.datasets.settings import (
     Whole,
     listed,
 )
+from fuzzsweep.sweeps.code.naming import as_text, digest
 from fuzzsweep.sweeps.file import Document
 from fuzzsweep.sweeps.file_names import UNSAFE
 
@@ -31,8 +40,23 @@ DEFAULT_INDEX = "structure"
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 
+def _keyed(choices: Sequence[Any]) -> dict[Any, Any]:
+    """Choices by what Optuna holds for them. It takes plain values, and finds them by equality."""
+    keyed: dict[Any, Any] = {}
+    for choice in {digest(each): each for each in choices}.values():
+        plain = choice is None or isinstance(choice, str | int | float)
+        key = choice if plain else as_text(choice)
+        if key in keyed:  # as 1.0 is after 1, or a tuple after a list
+            key = f"{as_text(choice)} ({type(choice).__name__}, choice {len(keyed) + 1})"
+        keyed[key] = choice
+    return keyed
+
+
 class Range(Settings):
-    """One parameter of an Optuna space: `low` and `high`, or `choices`."""
+    """One parameter of an Optuna space: `low` and `high`, or `choices`.
+
+    With `when`, it is drawn only if each parameter named there has one of the values listed.
+    """
 
     shorthand = "choices"
 
@@ -42,6 +66,7 @@ class Range(Settings):
     step: Annotated[Finite, Field(gt=0)] | None = None
     type: Literal["float", "int"] = "float"
     choices: OneOrMore[Any] | None = None
+    when: dict[str, OneOrMore[Any]] = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -56,6 +81,19 @@ class Range(Settings):
         if self.type == "int" and any(n % 1 for n in (self.low, self.high, self.step or 1)):
             raise ValueError("An int range needs whole numbers.")
         return self
+
+    @property
+    def keyed(self) -> dict[Any, Any]:
+        """The choices, by the plain values that stand for them in Optuna and in the manifest."""
+        return _keyed(self.choices or ())
+
+    @field_serializer("choices", when_used="json-unless-none")
+    def _stored_choices(self, choices: list[Any]) -> list[Any]:
+        return list(_keyed(choices))
+
+    @field_serializer("when", when_used="json")
+    def _stored_when(self, when: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        return {name: list(_keyed(values)) for name, values in when.items()}
 
     @property
     def examples(self) -> list[Any]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.adapter import REQUIRED, Arguments, seed_global_generators
+from fuzzsweep.algorithms.adapter import seed_global_generators
+from fuzzsweep.algorithms.arguments import REQUIRED, Arguments
 from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.needs import Needs, Resources

@@ -138,7 +138,7 @@ class Plan:
                 f"The case {scene.case!r} has no truth to count classes in: "
                 f"set clusters for the dataset {scene.dataset!r}."
             )
-        if facts.n_clusters == 1 and scene.clusters_from_truth and candidate.needs_clusters:
+        if facts.n_clusters == 1 and scene.clusters_from_truth and candidate.follows_clusters:
             raise ValueError(
                 f"The truth of {scene.case!r} has one class, so one cluster would score perfectly. "
                 f"Set clusters for the dataset {scene.dataset!r}, or leave the case out."

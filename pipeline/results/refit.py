@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from fuzzsweep.algorithms import ALGORITHMS
-from fuzzsweep.algorithms.adapter import Fitted
+from fuzzsweep.algorithms.adapter import Fitted, own_generators
 from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.pipeline.results.fits import Fits
 from fuzzsweep.pipeline.results.inputs import read_sources
-from fuzzsweep.sweeps.candidates import Algorithm, Candidate, method_of
-from fuzzsweep.sweeps.inputs import features_of, method_inputs
+from fuzzsweep.sweeps.candidates import Algorithm, Candidate
+from fuzzsweep.sweeps.inputs import inputs_for
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import extractor
 
@@ -56,7 +56,6 @@ def refit(fits: Fits, row: int, case: Case) -> Fitted | None:
     if (candidate := _candidate(fits, row)) is None:
         return None
     case = replace(case, sources=read_sources(fits.folder, fits.manifest, fits.rows.scene[row]))
-    samples = [features_of(each, candidate.features) for each in (case, *case.sources)]
-    inputs = method_inputs(case, samples, labelled=candidate.needs.source == "labels")
-    seed = int(fits.rows.seed[row])
-    return method_of(candidate.plugin)(candidate.params, inputs | {"random_state": seed})
+    inputs = inputs_for(candidate, case)
+    with own_generators():
+        return candidate.fit(inputs, int(fits.rows.seed[row]))

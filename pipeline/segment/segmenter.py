@@ -24,7 +24,7 @@ from fuzzsweep.datasets.io.stored import MAX_SAMPLES, MAX_VALUES, written
 from fuzzsweep.pipeline.segment.image import ImageLike, OpenImage, Segmentation, path_or_array
 from fuzzsweep.sweeps.candidates import Algorithm, is_feature, method_of
 from fuzzsweep.sweeps.code.plugins import without_keys
-from fuzzsweep.sweeps.inputs import features_of, method_inputs
+from fuzzsweep.sweeps.inputs import features_of, inputs_for
 from fuzzsweep.sweeps.skips import skip_reason
 from fuzzsweep.sweeps.sweep import Entry
 from fuzzsweep.sweeps.tools import extractor
@@ -85,6 +85,8 @@ class Segmenter:
             self._candidate = Algorithm(entry, Path.cwd()).candidate({}, usual)
         self._features = self._candidate.features or usual
         self._method, self._label = method_of(self._candidate.plugin), self._candidate.label
+        if n_clusters and params.get("n_clusters", n_clusters) is None:
+            raise ValueError(f"n_clusters is set to None, but {n_clusters} clusters are wanted.")
         self._n_clusters = self._settled(n_clusters)
         asks_features = features is not None or any(map(is_feature, params))
         if asks_features and not self._method.sees_features:
@@ -106,9 +108,7 @@ class Segmenter:
             raise ValueError(
                 f"The algorithm is set to {own} clusters, but {n_clusters} are wanted."
             )
-        arguments = self._method.arguments
-        finds_it = any(arguments.defaults[name] is None for name in arguments.named("n_clusters"))
-        if n_clusters is None and self._candidate.needs_clusters and not finds_it:
+        if n_clusters is None and self._candidate.needs_clusters:
             raise ValueError(
                 f"{self._label} cannot find the number of clusters: give it, as -k or n_clusters."
             )
@@ -118,7 +118,7 @@ class Segmenter:
         from fuzzsweep.algorithms.cmeans.weighted import Weighted
 
         method = self._method
-        is_weighted = method.is_ours and method.is_estimator and issubclass(method.target, Weighted)
+        is_weighted = method.has_built_in_fit and issubclass(method.target, Weighted)
         if not is_weighted or "source" in method.wants:
             return (
                 f"{self._label} needs all of it at once. "
@@ -165,13 +165,11 @@ class Segmenter:
         if reason := skip_reason(self._candidate, CaseInfo.of(case)):
             raise ValueError(f"{self._label} {reason}.")
         grid, brightness = case.grid, intensities(case.grid.rows(case.data))
-        inputs = method_inputs(case, [features_of(case, self._features), *self._source_samples])
+        inputs = inputs_for(self._candidate, case, self._source_samples)
         del case
         if "image" not in self._method.wants:
             del inputs["image"]  # so that it is freed before the fit
-        params = self._candidate.plugin.completed(self._candidate.params)
-        with self._candidate.plugin.running(params):
-            fitted = self._method(params, inputs | {"random_state": random_state})
+        fitted = self._candidate.fit(inputs, random_state)
         del inputs
 
         degrees = fitted.attribute("membership_") if memberships else None
@@ -223,6 +221,9 @@ class Segmenter:
         from fuzzsweep.pipeline.segment.windows import segment_by_windows  # Dask is slow to import
 
         inputs = {"n_clusters": self._n_clusters, "random_state": random_state}
-        model = self._method.target(**inputs | params)
+        params = self._candidate.plugin.completed(params)
         with TemporaryDirectory(PARTIAL, ".fuzzsweep-", scratch) as folder:
-            yield segment_by_windows(model, image, Path(folder), memberships=memberships)
+            with self._candidate.plugin.running(params):
+                model = self._method.build(params, inputs)
+                result = segment_by_windows(model, image, Path(folder), memberships=memberships)
+            yield result

@@ -125,8 +125,7 @@ class LoadedCase:
 
     def inputs(self, candidate: Candidate) -> dict[str, Any]:
         """All that the method may ask for but its seed. The truth is never among it."""
-        labelled = candidate.needs.source == "labels" or not candidate.plugin.is_ours
-        return self.features(candidate.features).inputs[labelled]
+        return self.features(candidate.features).inputs[candidate.gets_source_labels]
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
         if candidate.masks is None:
