@@ -41,12 +41,14 @@ def _is_grey(colours: NDArray[np.uint8]) -> bool:
 
 
 def read_intensities(raster: Raster, window: Window | None = None) -> Block:
-    """As `Raster.read`, but a palette gives its colours, and NaN is not valid."""
+    """As `Raster.read`, but a palette gives its colours, and NaN or a clear pixel is not valid."""
     values, valid, alpha = raster.read(window)
     if (palette := raster.stored.palette) is not None:
         values = (palette[:, :1] if _is_grey(raster.colours) else palette)[values[..., 0]]
     if values.dtype.kind == "f" and np.isnan(values.min()):
         valid = both(valid, ~in_any_channel(np.isnan(values)))
+    if alpha is not None and not alpha.all():
+        valid = both(valid, alpha > 0)
     return Block(values, valid, alpha)
 
 
@@ -90,7 +92,6 @@ def _check_transparency(raster: Raster, block: Block) -> None:
     with raster.reading():
         if is_flat(block.values.reshape(-1, *block.values.shape[-2:])):
             raise ValueError("it is drawn in transparency alone; flatten it on a background")
-    warnings.warn(f"The transparency of {raster.name} is ignored.", stacklevel=2)
 
 
 def _scaled(
@@ -261,16 +262,21 @@ def read_image(given: Given, range: Range = None) -> NDArray[np.float32]:
     """A whole 2-D picture: a new array (H, W) or (H, W, bands) on the 0-1 scale."""
     case = read_case(given, range=range)
     if len(case.shape) != 2 or case.roi is not None:
-        what = "is a stack" if case.roi is None else "has NaN or no-data"
+        what = "is a stack" if case.roi is None else "has NaN, no-data or transparent pixels"
         name = given if isinstance(given, Path) else "The array"
         raise ValueError(f"{name} {what}, but a whole 2-D picture is needed here.")
     return case.data
 
 
 def image_argument(given: Any) -> Any:
-    """As `as_argument`, but a Pillow image gives its colours, not its indices, inks or alpha."""
+    """As `as_argument`, but a Pillow image gives its colours, and NaN where it is transparent."""
     if isinstance(given, Image.Image) and (given.palette or len(given.getbands()) > 1):
-        given = given.convert("L" if given.mode == "LA" else "RGB")
+        colours = np.asarray(given.convert("L" if given.mode == "LA" else "RGB"))
+        clear = np.asarray(given.convert("RGBA"))[..., 3] == 0
+        if clear.any():
+            colours = colours.astype(np.float32)
+            colours[clear] = np.nan
+        given = colours
     return as_argument(given)
 
 

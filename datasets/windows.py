@@ -3,7 +3,6 @@
 import gzip
 import math
 import shutil
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -130,11 +129,9 @@ class SpooledImage:
             inside = read_roi(roi, window)
         elif roi == "nonzero":
             inside = np.logical_or.reduce(list(map(nonzero, rasters, (b.values for b in blocks))))
-        for raster, block in zip(rasters, blocks, strict=True):
+        for block in blocks:
             if block.valid is not None:
                 inside = inside & block.valid
-            if block.alpha is not None:
-                warnings.warn(f"The transparency of {raster.name} is ignored.", stacklevel=1)
         self._inside.append(inside.reshape(-1, 1))
         for spool, block in zip(self._values, blocks, strict=True):
             rows = block.values.reshape(inside.size, -1)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from fuzzsweep.datasets.io.output import SOFTWARE, Output
 from fuzzsweep.datasets.io.stored import StoredArray, Window
 
-# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory and GDAL_NODATA.
-GEO_TAGS = (33550, 33922, 34264, 34735, 42113)
+# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL_NODATA and the RPCs.
+GEO_TAGS = (33550, 33922, 34264, 34735, 42113, 50844)
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -23,8 +23,8 @@ def sidecars(path: Path) -> list[Path]:
     if not path.suffix.lower().endswith(("tif", "tiff")):
         return []
     added = [path.with_name(path.name + ending) for ending in (".aux.xml", ".msk")]
-    worlds = [path.with_suffix(ending) for ending in (".tfw", ".TFW", ".tifw", ".wld")]
-    return [each for each in added + worlds if each.is_file()]
+    placing = [path.with_suffix(ending) for ending in (".tfw", ".TFW", ".tifw", ".wld", ".RPB")]
+    return [each for each in added + placing if each.is_file()]
 
 
 def _open(path: Path) -> Any:
@@ -66,6 +66,7 @@ def georeferenced(stored: StoredArray, path: Path) -> StoredArray:
             "crs": crs.to_wkt() if crs else None,
             "transform": None if transform.is_identity else list(transform[:6]),
             "gcps": [[each.row, each.col, each.x, each.y, each.z] for each in points],
+            "rpcs": file.tags(ns="RPC"),
         }
         if stored.windowed:
             stored = replace(
@@ -117,6 +118,7 @@ def write_geotiff(path: Path, output: Output) -> None:
         "crs": placement["crs"],
         "transform": placement["transform"] and rasterio.Affine(*placement["transform"]),
         "gcps": [GroundControlPoint(*each) for each in placement["gcps"]] or None,
+        "rpcs": placement.get("rpcs") or None,
     }
     options = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", "blockysize": 16}
     with (

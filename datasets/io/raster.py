@@ -62,7 +62,7 @@ class Raster:
         - "nifti" adds `affine`, `oriented` (false if the file has neither sform nor qform), and
           `header`, whose bytes are in base64: 348 for NIfTI-1 and 540 for NIfTI-2.
         - "geotiff" adds `crs` as WKT, the six numbers of `transform` in rasterio's order (either
-          may be None), and `gcps` as rows of row, column, x, y and z.
+          may be None), `gcps` as rows of row, column, x, y and z, and GDAL's tags as `rpcs`.
         - "tiff" adds, if it is "ome" or "imagej", that `flavour` and the spacing's `unit`.
         - "zarr" adds, if it is OME, `ome_axes`, `scale` and `translation` for each stored axis.
         - "mat" adds `variable`. The rest, "npy", "array" and "picture", add nothing.

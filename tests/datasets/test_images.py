@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from pictures import DEEP, GREY, RGB, TINT, pillow, png16, tiff, with_palette
 from PIL import Image, ImageOps
 
-from fuzzsweep.datasets.images import read_case, read_image
+from fuzzsweep.datasets.images import image_argument, read_case, read_image
 from fuzzsweep.datasets.kinds import dataset_from
 
 
@@ -154,14 +154,23 @@ def test_orientation_is_applied_as_pillow_applies_it(tmp_path, orientation, name
     )
 
 
-def test_transparency_is_dropped_aloud(tmp_path):
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "palette.png"])
+def test_transparent_pixels_are_outside_whatever_colour_they_hide(tmp_path, name):
     few = RGB // 64 * 64
-    pillow()(tmp_path / "a.png", np.dstack([few, GREY]))
-    pillow()(tmp_path / "a.tif", np.dstack([few, GREY % 2 * 255]))
-    Image.fromarray(few).quantize().save(tmp_path / "palette.png", transparency=0)
-    for name in ("a.png", "a.tif", "palette.png"):
-        with pytest.warns(UserWarning, match=f"transparency of .*{name}"):
-            assert_array_equal(read_image(tmp_path / name), unit(few))
+    visible = (few != few[0, 0]).any(axis=2)
+    pillow()(tmp_path / "a.png", np.dstack([few, visible * (GREY | 1)]))
+    pillow()(tmp_path / "a.tif", np.dstack([few, visible * np.uint8(255)]))
+    indexed = Image.fromarray(few).quantize()
+    indexed.save(tmp_path / "palette.png", transparency=indexed.getpixel((0, 0)))
+    with Image.open(tmp_path / name) as opened:
+        for case in (read_case(tmp_path / name), read_case(image_argument(opened))):
+            assert_array_equal(case.roi, visible)
+            assert_array_equal(case.data, unit(few) * visible[..., None])
+
+
+def test_a_translucent_picture_is_whole(tmp_path):
+    pillow()(tmp_path / "a.png", np.dstack([RGB, GREY | 1]))
+    assert_array_equal(read_image(tmp_path / "a.png"), unit(RGB))
 
 
 def test_a_preview_is_not_taken_for_the_picture(tmp_path):

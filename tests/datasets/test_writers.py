@@ -14,6 +14,7 @@ import tifffile
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
+from rasterio.rpc import RPC
 from rasters import AFFINE, COVER, SCAN, SCENE, TISSUES, TRANSFORM, geotiff, nifti, ome_zarr
 from scipy.io import loadmat, savemat
 
@@ -86,6 +87,20 @@ def test_geotiff_keeps_control_points(tmp_path):
         found, crs = file.gcps
     assert crs == "EPSG:32615"
     assert [(p.row, p.col, p.x, p.y) for p in found] == [(p.row, p.col, p.x, p.y) for p in points]
+
+
+def test_geotiff_keeps_rational_polynomial_coefficients(tmp_path):
+    terms = ("height", "lat", "line", "long", "samp")
+    ratios = ("line_num", "line_den", "samp_num", "samp_den")
+    rpcs = RPC(
+        **{f"{term}_{part}": 2.5 + i for i, term in enumerate(terms) for part in ("off", "scale")},
+        **{f"{ratio}_coeff": list(np.arange(20) / 8 + i) for i, ratio in enumerate(ratios)},
+        err_bias=1.0,
+        err_rand=2.0,
+    )
+    scene = geotiff(tmp_path / "scene.tif", SCENE, crs=None, transform=None, rpcs=rpcs)
+    with rasterio.open(like(scene, COVER)) as file:
+        assert file.rpcs == rpcs
 
 
 @pytest.mark.parametrize("flavour", ["ome", "imagej"])
