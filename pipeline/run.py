@@ -18,11 +18,11 @@ from fuzzsweep.pipeline.plan.forecast import Forecast, forecast_of
 from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.request import Request
 from fuzzsweep.pipeline.plan.searches import Rounds
-from fuzzsweep.pipeline.report.results import Results
 from fuzzsweep.pipeline.report.write import write_report
 from fuzzsweep.pipeline.results.folder import location_of, sole_driver
 from fuzzsweep.pipeline.results.label_maps import LABELS
 from fuzzsweep.pipeline.results.manifest import Manifest
+from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.sweeps.sweep import SweepLike
 
 _ATTEMPTS = 3  # of a run whose inputs change under it
@@ -60,7 +60,7 @@ def run(
                 plan = Plan(request, driver.read_cases)
                 session = Session(plan, driver, settings.store, retry_failed=retry_failed)
                 try:
-                    results = session.complete(Results)
+                    results = session.complete()
                     break
                 except InputChanged as what:
                     change = f"Your code reads {what}, which changed while the run was going"

@@ -29,7 +29,9 @@ def print_columns(rows: Iterable[Sequence[object]]) -> None:
 
 def problems(results: "Results") -> list[dict[str, Any]]:
     """Failed, skipped and collapsed fits, counted by algorithm and cause."""
-    return list(results.problem_counts.to_dict("records"))
+    from fuzzsweep.pipeline.results.summaries import problem_counts
+
+    return list(problem_counts(results).to_dict("records"))
 
 
 def print_problems(results: "Results") -> None:
@@ -41,13 +43,15 @@ def print_problems(results: "Results") -> None:
         print(f"  and {len(found) - _MOST_PROBLEMS:,} more kinds: see the report")
     if results.rows.failed.any():
         print("The column `note` of `fits` has the tracebacks; --retry-failed tries those again.")
-    if mixed := results.mixed_versions:
+    if mixed := results.rows.mixed_versions:
         print(mixed)
 
 
 def _print_indices(results: "Results") -> None:
+    from fuzzsweep.pipeline.results.summaries import index_means
+
     print("\nWithout a truth there is no winner: indices mislead across methods. Their means:")
-    means = results.index_means().map("{:.4g}".format)
+    means = index_means(results).map("{:.4g}".format)
     print_columns([["", *means.columns], *means.itertuples()])
     agreement = results.agreement()
     print(f"Agreement between methods ({agreement.attrs['measure']}):")
@@ -57,12 +61,15 @@ def _print_indices(results: "Results") -> None:
 def print_ranking(results: "Results") -> None:
     from fuzzsweep.pipeline.report.rank_tables import ranks_left_open
     from fuzzsweep.pipeline.report.verdict import headline, overruled, sample_size
+    from fuzzsweep.pipeline.results.summaries import comparable_parts
     from fuzzsweep.pipeline.stats.comparison import Comparison
 
-    measure = results.measure()
-    if not results.has_truth:
+    measure = results.manifest.measure()
+    if not results.manifest.has_truth:
         _print_indices(results)
-    for table, caveat in results.comparable()[:_MOST_RANKINGS] if results.has_truth else ():
+    for table, caveat in (
+        comparable_parts(results)[:_MOST_RANKINGS] if results.manifest.has_truth else ()
+    ):
         comparison = Comparison(table, results.units, measure.sign)
         extent = caveat or f"Criteria, one for each case and noise level: {len(table):,}."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
@@ -81,7 +88,7 @@ def print_ranking(results: "Results") -> None:
             print(answer, *overruled(comparison), sample_size(results, comparison.n))
     if results.selection:
         print(f"Parameters are {results.selection}.")
-    if results.select == "oracle" and len(optimism := results.optimism()):
+    if results.choices.select == "oracle" and len(optimism := results.optimism()):
         print(f"Mean {measure.name} beside that of parameters {optimism.attrs['selection']}:")
         print_columns([["", *optimism.columns], *optimism.map("{:.4f}".format).itertuples()])
 

@@ -25,7 +25,7 @@ def _split(options: list[str] | None) -> list[str]:
 
 def report(folder: Folder, as_json: AsJson = False) -> None:
     """Write a run's report.html, tables and figures, also while it is going. Never fits."""
-    from fuzzsweep.pipeline.report.results import load
+    from fuzzsweep.pipeline.results.results import load
 
     results = load(folder)
     page = results.report()
@@ -49,7 +49,7 @@ def export(
     """Write a run's noisy inputs and selected label maps as image files."""
     from fuzzsweep.pipeline.report.document import counted
     from fuzzsweep.pipeline.report.export import PATTERN, export
-    from fuzzsweep.pipeline.results.fits import HOW_TO_KEEP_MAPS
+    from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
     from fuzzsweep.pipeline.results.results import Results
 
     out = (out or folder / "export").expanduser().absolute()
@@ -85,8 +85,8 @@ def _weights(items: list[str]) -> dict[str, float] | list[float]:
 def _of_run(folder: Path, metrics: list[str]) -> "Criteria":
     from fuzzsweep.pipeline.report.cautions import caution
     from fuzzsweep.pipeline.report.verdict import overruled, unit_name
-    from fuzzsweep.pipeline.results.criteria import criteria_of
     from fuzzsweep.pipeline.results.results import Results
+    from fuzzsweep.pipeline.results.summaries import comparable_parts, criteria_of
     from fuzzsweep.pipeline.stats.comparison import Comparison
 
     results = Results(folder)
@@ -95,8 +95,10 @@ def _of_run(folder: Path, metrics: list[str]) -> "Criteria":
     if results.units.value_counts().nunique() > 1:
         remarks.append(f"Each {unit_name(results)} counts once, however many criteria it has.")
     if len(metrics) < 2:
-        for table, _ in results.comparable(*metrics)[:1]:
-            remarks += overruled(Comparison(table, results.units, results.measure(*metrics).sign))
+        for table, _ in comparable_parts(results, *metrics)[:1]:
+            remarks += overruled(
+                Comparison(table, results.units, results.manifest.measure(*metrics).sign)
+            )
     return replace(criteria, remarks=tuple(filter(None, remarks)))
 
 

@@ -3,10 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,13 +14,12 @@ from fuzzsweep.pipeline.driver.driver import Driver
 from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.score_index import Unscored
 from fuzzsweep.pipeline.plan.searches import Rounds, fits_to_come
-from fuzzsweep.pipeline.results.fits import Fits
 from fuzzsweep.pipeline.results.journal import Fit, JournalWriter, Record
-from fuzzsweep.pipeline.results.label_maps import LabelMaps, MapAddress
+from fuzzsweep.pipeline.results.label_maps import LabelMaps
+from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.worker.messages import Reply, Stage
 from fuzzsweep.sweeps.code.reads import CHANGED, describe
 
-Opened = TypeVar("Opened", bound=Fits)
 _MAP = "label map"
 
 
@@ -107,42 +103,39 @@ class Session:
                 self._batches.backlog.add_prerequisite(index, Stage("prepare", scene.dataset))
         self._dispatcher.finish("Storing cases")
 
-    def _lacking(self, fits: Fits) -> dict[int, set[str]]:
+    def _lacking(self, results: Results) -> dict[int, set[str]]:
         """By row, what the selected fits lack: the keys of deferred measures, or `_MAP`."""
-        rows, wanted, lacking = fits.rows, self._plan.sweep.label_maps, defaultdict(set)
+        rows, choices, wanted = results.rows, results.choices, self._plan.sweep.label_maps
+        lacking = defaultdict(set)
         if wanted != "none":
-            shown = np.flatnonzero(rows.ok) if wanted == "all" else list(fits.median_rows.values())
-            for row in np.compress(~fits.has_map[shown], shown).tolist():
+            shown = np.flatnonzero(rows.ok) if wanted == "all" else list(choices.medians.values())
+            for row in np.compress(~rows.has_map[shown], shown).tolist():
                 lacking[row].add(_MAP)
-        for measure in (each for each in fits.manifest.metrics if each.is_deferred):
-            lacks, tabled = rows.lacks(measure.name, or_failed=self._retry_failed), fits.tabled_rows
+        for measure in (each for each in results.manifest.metrics if each.is_deferred):
+            lacks, tabled = rows.lacks(measure.name, or_failed=self._retry_failed), choices.tabled
             for row in tabled[lacks[tabled]].tolist():
                 lacking[row].add(measure.key)
         return lacking
 
-    def _add_missing(self, fits: Fits) -> None:
+    def _add_missing(self, results: Results) -> None:
         """Queue each finished fit once, for its label map and its deferred measures together."""
-        rows = fits.rows
+        rows = results.rows
         by_scene: dict[int, dict[Fit, Unscored]] = defaultdict(dict)
-        for row, lacking in self._lacking(fits).items():
-            scene, key = int(rows.scene[row]), fits.key_of(row)
+        for row, lacking in self._lacking(results).items():
+            scene, key = int(rows.scene[row]), rows.key_of(row)
             lacking = {each for each in lacking if (key, each) not in self._tried}
             self._tried |= {(key, each) for each in lacking}
             if _MAP in lacking:
                 self._batches.want_map(scene, key[1:])
             if lacking:
-                kept = (
-                    MapAddress(rows.packs[row], int(rows.starts[row]))
-                    if fits.has_map[row]
-                    else None
-                )
+                kept = rows.map_address(row) if rows.has_map[row] else None
                 known = by_scene[scene].get(key[1:])  # the trials of a fit without randomness
                 keys = frozenset(lacking - {_MAP}) | (known.lacking if known else frozenset())
                 by_scene[scene][key[1:]] = Unscored(keys, frozenset(), kept)
         for scene, unscored in by_scene.items():
             self._batches.add(scene, unscored, unscored)
 
-    def complete(self, open_run: Callable[[Path], Opened]) -> Opened:
+    def complete(self) -> Results:
         """Compute all that the run lacks, and return it opened."""
         with closing(self._journal):
             self._compute()
@@ -151,10 +144,10 @@ class Session:
             # Which maps and deferred measures are wanted is known only after selection. A user's
             # fit whose map was lost is made anew, and that can change the selection.
             while True:
-                fits = open_run(self._plan.out)
-                self._add_missing(fits)
+                results = Results(self._plan.out)
+                self._add_missing(results)
                 if not self._dispatcher.is_busy:
-                    fits.computed = min(computed, int(fits.rows.ok.sum()))
-                    return fits
+                    results.computed = min(computed, int(results.rows.ok.sum()))
+                    return results
                 self._journal.close()  # so that the segment keeps its cache
                 self._dispatcher.finish("Completing the selected fits")

@@ -9,13 +9,13 @@ BEST_FIVE = "The best five trials are chosen with the true labels, which flatter
 
 
 def is_oracle(results: Results) -> bool:
-    return "oracle" in results.selections
+    return "oracle" in results.choices.kinds
 
 
 def brief_caution(results: Results) -> str:
     """For what shows no scores to set honest ones beside."""
     partial, oracle = PARTIAL if results.partial else "", _ORACLE if is_oracle(results) else ""
-    return sentences(partial, oracle, results.mixed_versions)
+    return sentences(partial, oracle, results.rows.mixed_versions)
 
 
 def _honest_figures(results: Results, metric: str | None) -> str:
@@ -28,8 +28,9 @@ def _honest_figures(results: Results, metric: str | None) -> str:
     )
     how = " and ".join(optimism.attrs["selections"])
     searched = in_words(each.label for each in results.manifest.algorithms if each.search)
+    name = results.manifest.measure(metric).name
     return sentences(
-        f"Honest mean {results.measure(metric).name}, {how}: {in_words(figures, most=30)}.",
+        f"Honest mean {name}, {how}: {in_words(figures, most=30)}.",
         f"There is none for {searched}." if searched else "",
     )
 

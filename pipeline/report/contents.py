@@ -10,8 +10,9 @@ from fuzzsweep.pipeline.report.document import Block, Plot, Section, sentences
 from fuzzsweep.pipeline.report.methods import clusters_from_truth, methods
 from fuzzsweep.pipeline.report.problems import problems
 from fuzzsweep.pipeline.report.scale_tables import optimal_scales
-from fuzzsweep.pipeline.results.fits import SECONDS
+from fuzzsweep.pipeline.results.manifest import SECONDS
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.summaries import comparable_parts, problem_counts
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.sweeps.measures import Measure
 
@@ -27,7 +28,11 @@ class Contents:
     def _comparisons(self, measure: Measure) -> list[tuple[Comparison, str]]:
         """With their caveats: one, or two where some algorithms lack cases, or none."""
         if measure not in self._known:
-            parts = self.results.comparable(measure.name) if self.results.has_truth else []
+            parts = (
+                comparable_parts(self.results, measure.name)
+                if self.results.manifest.has_truth
+                else []
+            )
             self._known[measure] = [
                 (Comparison(table, self.results.units, measure.sign), caveat)
                 for table, caveat in parts
@@ -56,7 +61,7 @@ class Contents:
         """With everything that should temper it."""
         results, (comparison, caveat) = self.results, self._main(self._first)
         answer = verdict.verdict(results, self._first, comparison)
-        counts = results.problem_counts.groupby("status", sort=False)["fits"].sum()
+        counts = problem_counts(results).groupby("status", sort=False)["fits"].sum()
         troubled = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         doubts = [
             caution(results),
@@ -92,11 +97,11 @@ class Contents:
             yield verdict.friedman(self.results, comparison)
             yield from plots
             yield rank_tables.pairs(self.results, measure, comparison, caveat)
-        if self.results.has_truth:
+        if self.results.manifest.has_truth:
             yield from rank_tables.against_reference(self.results, measure)
 
     def without_truth(self) -> Iterator[Block]:
-        if not self.results.has_truth and self.results.rows.ok.any():
+        if not self.results.manifest.has_truth and self.results.rows.ok.any():
             yield from (rank_tables.indices(self.results), rank_tables.agreement(self.results))
 
     def _other_metric(self, measure: Measure) -> Section:

@@ -72,7 +72,7 @@ def _memberships(results: Results, row: int, case: Case, labels: Output) -> Outp
     """From repeating the fit, if that gives these labels again. The channels are in their order."""
     from fuzzsweep.pipeline.results.refit import refit  # slow to import
 
-    fitted = refit(results, row, case)
+    fitted = refit(results.rows, row, case)
     if fitted is None or (degrees := fitted.attribute("membership_")) is None:
         return None
     shown = case.gather(labels.values).astype(np.intp) - (case.roi is not None)
@@ -107,8 +107,8 @@ def _files(
             ) from error
         yield f"inputs/{stem}", *_input(case)
         for algorithm, folder in enumerate(folders):
-            row = results.median_rows.get((scene, algorithm))
-            if row is None or (kept := results.label_map(row)) is None:
+            row = results.choices.medians.get((scene, algorithm))
+            if row is None or (kept := results.rows.kept_map(row)) is None:
                 continue
             suffix, labels = _labels(case, kept)
             yield f"labels/{folder}/{stem}", suffix, labels
@@ -138,5 +138,5 @@ def export(results: Results, out: Path, *, memberships: bool = False) -> Exporte
     patterns = ("inputs/*/**/*", "labels/*/*/**/*", "memberships/*/*/**/*")
     replace_generated(out / ".export.json", contents(), patterns)
     labels = written.count("labels")
-    missing = len(results.median_rows) - labels
+    missing = len(results.choices.medians) - labels
     return Exported(len(stems), labels, missing, written.count("memberships"))

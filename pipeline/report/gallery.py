@@ -115,12 +115,12 @@ def _strip(results: Results, scene: int, prepared: Prepared, *, with_noisy: bool
         return blanked(colours)
 
     guide = take(case.truths[0].codes)[inside] if case.truths else None
-    if results.has_truth:
+    if results.manifest.has_truth:
         tiles.append(Tile("truth", None if guide is None else painted(guide)))
-    scores = results.rows.values(results.measure().name)
+    scores = results.rows.values(results.manifest.measure().name)
     for position, label in enumerate(results.algorithms[:_MOST_ALGORITHMS]):
-        row = results.shown_rows.get((scene, position))
-        if row is None or (labels := results.label_map(row)) is None:
+        row = results.choices.shown.get((scene, position))
+        if row is None or (labels := results.rows.kept_map(row)) is None:
             tiles.append(Tile(label, None))
             continue
         codes = take(labels)[inside]
@@ -210,8 +210,8 @@ def _strips(results: Results, scenes: Sequence[int]) -> list[Strip]:
 
 def gallery(results: Results) -> Iterator[Block]:
     manifest = results.manifest
-    shown, crowded = results.shown_rows.items(), len(results.algorithms) > _MOST_ALGORITHMS
-    mapped = sorted({s for (s, _), row in shown if results.has_map[row]})
+    shown, crowded = results.choices.shown.items(), len(results.algorithms) > _MOST_ALGORITHMS
+    mapped = sorted({s for (s, _), row in shown if results.rows.has_map[row]})
     if shown and not mapped:
         yield "There are no label maps to show. A run keeps them as it ends, unless told not to."
     for form, name, title in (
@@ -220,9 +220,11 @@ def gallery(results: Results) -> Iterator[Block]:
     ):
         scenes = [s for s in mapped if manifest.facts[manifest.scenes[s].recipe].form == form]
         if strips := _strips(results, scenes):
+            manifest = results.manifest
+            guide = "truth" if manifest.has_truth else "algorithm"
             legend = sentences(
-                f"Each algorithm's median trial, with its {results.measure().title} below. Colours",
-                f"are matched to the {'first truth' if results.has_truth else 'first algorithm'}.",
+                f"Each algorithm's median trial, with its {manifest.measure().title} below.",
+                f"Colours are matched to the first {guide}.",
                 *dict.fromkeys(remark for strip in strips for remark in strip.remarks),
                 f"At most {_POINTS:,} points; over two columns, on principal components."
                 if form == "table"

@@ -59,7 +59,7 @@ def _tuning(results: Results) -> str:
         if each.search
         else f"a grid of {sizes[i]:,} for {each.label}"
         for i, each in enumerate(manifest.algorithms)
-        if each.search or i in results.rows.tuned
+        if each.search or i in manifest.grids
     ]
     if not searches:
         return "No parameter was tuned."
@@ -67,7 +67,7 @@ def _tuning(results: Results) -> str:
     return sentences(
         f"The search covered {in_words(searches, most=40)}.",
         f"Parameters are {results.selection}.",
-        folds if "held-out" in results.selections else "",
+        folds if "held-out" in results.choices.kinds else "",
     )
 
 
@@ -90,10 +90,12 @@ def methods(results: Results) -> Iterator[str]:
         "and Fieller's (1954) for closeness, both with Bonferroni's correction, and need "
         f"{FEWEST_FOR_INTERVALS} {unit_name(results)}s."
     )
-    software = {name: [each] for name, each in manifest.versions.items()} | results.library_versions
+    software = {
+        name: [each] for name, each in manifest.versions.items()
+    } | results.rows.library_versions
     versions = (f"{name} {' and '.join(each)}" for name, each in software.items())
     yield sentences(
         f"Results are measured by {in_words((each.title for each in manifest.metrics), most=40)}.",
-        analysis if results.has_truth else "",
+        analysis if results.manifest.has_truth else "",
         f"The software was {in_words(versions, most=40)}.",
     )

@@ -37,8 +37,8 @@ def objectives(results: Results) -> Iterator[Plot]:
     if all(each.name != "iterations" for each in results.manifest.metrics):
         return
     scenes, histories = set(spread(range(len(results.scenes)), _MOST_CASES)), defaultdict(list)
-    for (scene, algorithm), row in results.shown_rows.items():
-        history = results.history_of(row) if scene in scenes else None
+    for (scene, algorithm), row in results.choices.shown.items():
+        history = results.rows.kept_history(row) if scene in scenes else None
         if history is not None and len(history) > 1 and np.isfinite(history).all():
             histories[algorithm].append(history)
     if histories:

@@ -79,7 +79,7 @@ def page(
 
 
 def notebook_view(contents: Contents) -> str:
-    blocks = [*contents.without_truth(), *contents.rankings(contents.results.measure())]
+    blocks = [*contents.without_truth(), *contents.rankings(contents.results.manifest.measure())]
     return _TEMPLATES.get_template("notebook.html").render(
         manifest=contents.results.manifest,
         extent=_extent(contents),

@@ -7,8 +7,9 @@ import pandas as pd
 from fuzzsweep.pipeline.report.cautions import brief_caution
 from fuzzsweep.pipeline.report.document import Block, Cell, Column, Table, columns_named, whole
 from fuzzsweep.pipeline.report.score_tables import by_case
-from fuzzsweep.pipeline.results.fits import SCENE
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.rows import SCENE
+from fuzzsweep.pipeline.results.summaries import problem_counts
 
 _MOST_FITS = 50_000
 _LONGEST_CAUSE = 300
@@ -33,7 +34,7 @@ def problems(results: Results) -> Iterator[Block]:
         columns_named("status", "algorithm", "fits", "cause"),
         [
             [Cell(status), Cell(algorithm), whole(count), _cause(cause)]
-            for status, algorithm, cause, count in results.problem_counts.itertuples(index=False)
+            for status, algorithm, cause, count in problem_counts(results).itertuples(index=False)
         ],
         caution=brief_caution(results),
     )

@@ -25,6 +25,7 @@ from fuzzsweep.pipeline.report.document import Plot, counted, sentences
 from fuzzsweep.pipeline.report.verdict import overruled
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.summaries import unit_mean
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.pipeline.stats.significance import ALPHA
 
@@ -40,7 +41,7 @@ def _ranking(results: Results, comparison: Comparison) -> Sheet:
         axes.plot(row.closeness, y, markersize=5.5, **own)
     axes.set_yticks(range(len(table)), map(clipped, table.index))
     axes.set(xlim=(-0.02, 1.02), ylim=(len(table) - 0.4, -0.6))
-    axes.set_xlabel(f"TOPSIS closeness on {clipped(results.measure().title)}")
+    axes.set_xlabel(f"TOPSIS closeness on {clipped(results.manifest.measure().title)}")
     axes.tick_params(left=False)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
@@ -125,7 +126,7 @@ def _noise_curves(results: Results, table: pd.DataFrame) -> list[tuple[str, int,
             alike[noise, tuple(sorted(levels))].append([levels[key] for key in sorted(levels)])
     curves = []
     for (noise, steps), cases in sorted(alike.items(), key=lambda item: -len(item[1])):
-        means = [results.mean(table.iloc[list(at)]) for at in zip(*cases, strict=True)]
+        means = [unit_mean(results, table.iloc[list(at)]) for at in zip(*cases, strict=True)]
         curves.append((noise, len(cases), pd.DataFrame(means, list(steps))))
     return curves[:_MOST_PANELS]
 
@@ -140,7 +141,7 @@ def _against_noise(results: Results, curves: list[tuple[str, int, pd.DataFrame]]
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="y")
     for axes in every[::2]:
-        axes.set_ylabel(clipped(results.measure().title))
+        axes.set_ylabel(clipped(results.manifest.measure().title))
     add_legend(figure, every[0])
     return figure
 
@@ -159,7 +160,7 @@ def _against_time(results: Results, seconds: pd.Series, scores: pd.Series) -> Sh
     for name in scores.index:
         own = look(results.algorithms.get_loc(name))
         axes.plot(seconds[name], scores[name], gid=name, ls="", ms=6.5, mec="white", mew=0.5, **own)
-    axes.set(xscale="log", xlabel="Time per fit", ylabel=clipped(results.measure().title))
+    axes.set(xscale="log", xlabel="Time per fit", ylabel=clipped(results.manifest.measure().title))
     low, high = seconds.min() / 2, seconds.max() * 2
     axes.set_xlim(low, high)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
@@ -173,11 +174,11 @@ def _against_time(results: Results, seconds: pd.Series, scores: pd.Series) -> Sh
 
 
 def against_time(results: Results, table: pd.DataFrame) -> Plot:
-    seconds = results.mean(results.table("seconds").loc[table.index, table.columns])
+    seconds = unit_mean(results, results.table("seconds").loc[table.index, table.columns])
     return Plot(
         "time",
         "Score against time",
         "Means for the chosen parameters. A fit's time includes the work that it shared with "
         "other fits, but not the search for its parameters.",
-        partial(_against_time, results, seconds.clip(lower=1e-6), results.mean(table)),
+        partial(_against_time, results, seconds.clip(lower=1e-6), unit_mean(results, table)),
     )

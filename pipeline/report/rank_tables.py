@@ -30,6 +30,7 @@ from fuzzsweep.pipeline.report.verdict import (
     unit_name,
 )
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.summaries import index_means
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.pipeline.stats.ranking import places
 from fuzzsweep.pipeline.stats.significance import (
@@ -199,7 +200,7 @@ def indices(results: Results) -> Table:
         "indices",
         "Mean of each index",
         columns_named("algorithm", *(each.title for each in results.manifest.metrics)),
-        [[Cell(label), *map(number, row)] for label, *row in results.index_means().itertuples()],
+        [[Cell(label), *map(number, row)] for label, *row in index_means(results).itertuples()],
         legend="On the cases that all have. An index favours the methods that optimise its like.",
         caution=caution(results),
     )

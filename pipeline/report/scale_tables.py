@@ -17,6 +17,7 @@ from fuzzsweep.pipeline.report.document import (
     sentences,
 )
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.scales import Pooling, has_all_scales
 from fuzzsweep.sweeps.measures import Measure
 
 _CAUTION = "ODS and OIS are chosen with the true labels that they are scored on."
@@ -25,7 +26,7 @@ _CAUTION = "ODS and OIS are chosen with the true labels that they are scored on.
 def _rows(results: Results, measures: list[Measure], where: tuple[str, str, float]) -> list[Row]:
     """For each algorithm that has a score on this dataset at this noise."""
     columns = [
-        (best(measure.name, *where).iloc[results.contending], measure.sign)
+        (best(measure.name, *where).iloc[results.manifest.contending], measure.sign)
         for measure in measures
         for best in (results.ods, results.ois)
     ]
@@ -41,8 +42,12 @@ def _rows(results: Results, measures: list[Measure], where: tuple[str, str, floa
 def optimal_scales(results: Results) -> Iterator[Table]:
     """Only if some algorithm has a grid, whose candidates are the scales."""
     labelled = [each for each in results.manifest.metrics if each.needs_truth]
-    measures = [each for each in labelled if results.has_all_scales(each.name)]
-    if not (results.has_truth and measures and set(results.grids) & set(results.contending)):
+    measures = [each for each in labelled if has_all_scales(results.rows, each.name)]
+    if not (
+        results.manifest.has_truth
+        and measures
+        and set(results.manifest.grids) & set(results.manifest.contending)
+    ):
         return
     groups = results.scenes.droplevel("case").unique().tolist()
     stubs = {"dataset": [dataset for dataset, *_ in groups]}
@@ -55,7 +60,7 @@ def optimal_scales(results: Results) -> Iterator[Table]:
     ]
     if not rows:
         return
-    pooled = in_words(each.name for each in measures if results.is_pooled(each.name))
+    pooled = in_words(each.name for each in measures if Pooling(results.rows, each).is_pooled)
     left_out = in_words(each.name for each in labelled if each not in measures)
     yield Table(
         "ods-ois",

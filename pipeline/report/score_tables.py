@@ -28,6 +28,8 @@ from fuzzsweep.pipeline.report.document import (
 )
 from fuzzsweep.pipeline.report.verdict import unit_name
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.scales import Pooling
+from fuzzsweep.pipeline.results.summaries import unit_mean
 from fuzzsweep.sweeps.measures import Measure
 
 _GAP = "A dash marks a failed, skipped or unfinished trial, or a case without a truth."
@@ -65,9 +67,9 @@ def by_case(
 
 def _with_best(results: Results, measure: Measure, values: pd.DataFrame) -> list[list[Cell]]:
     """Numbers, with the best of the contenders marked in each row."""
-    sign = measure.sign if results.has_truth else 0
+    sign = measure.sign if results.manifest.has_truth else 0
     contending = values.to_numpy(float, copy=True)
-    contending[:, ~np.isin(np.arange(values.shape[1]), results.contending)] = np.nan
+    contending[:, ~np.isin(np.arange(values.shape[1]), results.manifest.contending)] = np.nan
     return [
         [number(value, best=best) for value, best in zip(row, best_of(rivals, sign), strict=True)]
         for row, rivals in zip(values.to_numpy(float).tolist(), contending.tolist(), strict=True)
@@ -81,8 +83,8 @@ def _means(results: Results, measure: Measure, table: pd.DataFrame, pools: bool)
     parts = {"": table[scored]}
     if 0 < common.sum() < scored.sum():
         parts[f", {common.sum():,} in common"] = table[common]
-    kinds: dict[str, Callable[[pd.DataFrame], pd.Series]] = {"Mean": results.mean}
-    if pools and results.is_pooled(measure.name):
+    kinds: dict[str, Callable[[pd.DataFrame], pd.Series]] = {"Mean": partial(unit_mean, results)}
+    if pools and Pooling(results.rows, measure).is_pooled:
         kinds = {"Pooled": partial(results.overall, measure.name)} | kinds
     return pd.DataFrame(
         {
@@ -152,7 +154,10 @@ def scores(results: Results, measure: Measure) -> Table:
         measure.name,
         measure.title,
         means.index,
-        [Column(name, aside=i not in results.contending) for i, name in enumerate(means.columns)],
+        [
+            Column(name, aside=i not in results.manifest.contending)
+            for i, name in enumerate(means.columns)
+        ],
         rows,
         footer,
         legend=sentences(
@@ -169,7 +174,7 @@ def scores(results: Results, measure: Measure) -> Table:
 
 def best_five(results: Results, measure: Measure) -> Table:
     parts = [results.table(measure.name, "best-five"), results.table(measure.name)]
-    pools = not results.pooling(measure.name).is_counted  # the counts are those of all trials
+    pools = not Pooling(results.rows, measure).is_counted  # the counts are those of all trials
     footers = [_footer(results, measure, part, pools=pools) for part in parts]
     means = _interleaved(*(list(footer.values()) for footer in footers))
     return by_case(
@@ -199,8 +204,8 @@ def published(results: Results, measure: Measure) -> Table:
         )
         return [list(compress(row, listed.repeat(3))) for row in rows]
 
-    is_counted = results.pooling(measure.name).is_counted  # and a paper prints no counts
-    average = results.mean if is_counted else partial(results.overall, measure.name)
+    is_counted = Pooling(results.rows, measure).is_counted  # and a paper prints no counts
+    average = partial(unit_mean, results) if is_counted else partial(results.overall, measure.name)
     means = (average(part[both]).to_frame().T for part in (theirs, ours))
     names = ("published", "ours", "difference")
     return by_case(
@@ -255,13 +260,13 @@ def as_setting(value: Any) -> str:
 
 
 def parameters(results: Results) -> Iterator[Table]:
-    chosen = results.chosen.iloc[:, sorted(results.rows.tuned)]
+    chosen = results.chosen.iloc[:, results.manifest.tuned]
     if chosen.empty:
         return
     columns, cells = [], []
-    for position, (label, texts) in zip(sorted(results.rows.tuned), chosen.items(), strict=True):
+    for position, (label, texts) in zip(results.manifest.tuned, chosen.items(), strict=True):
         points = {text: json.loads(text) for text in texts.dropna().unique()}
-        for name in results.varied(position):
+        for name in results.manifest.varied(position):
             columns.append(Column(name, str(label)))
             settings = {text: _setting(point, name) for text, point in points.items()}
             cells.append([settings.get(text, DASH) for text in texts])
@@ -283,7 +288,9 @@ def _setting(point: dict[str, Any], name: str) -> Cell:
 
 
 def optimism(results: Results) -> Iterator[Table]:
-    metrics = results.manifest.metrics if results.has_truth and results.grids else ()
+    metrics = (
+        results.manifest.metrics if results.manifest.has_truth and results.manifest.grids else ()
+    )
     tables = {each.name: results.optimism(each.name) for each in metrics}
     rows = [
         [Cell(label), Cell(metric), number(oracle), number(honest), number(gain, sign="+")]

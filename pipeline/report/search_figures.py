@@ -31,7 +31,7 @@ class Surface(NamedTuple):
 
 def _grid_means(results: Results, algorithm: int) -> pd.Series:
     """By `params`, over the cases on which the most candidates have finished."""
-    rows, values = results.rows, results.rows.values(results.measure().name)
+    rows, values = results.rows, results.rows.values(results.manifest.measure().name)
     cells = [rows.cells[scene, algorithm] for scene in range(len(results.manifest.scenes))]
     first = np.concatenate([np.arange(c.start, c.stop, results.manifest.trials) for c in cells])
     codes, texts = pd.factorize(pd.Series([each.params for each in rows.listed]))
@@ -55,12 +55,12 @@ def _axis(values: list[Any]) -> pd.Categorical:
 
 
 def _surfaces(results: Results, algorithm: int) -> Iterator[Surface]:
-    means, names = _grid_means(results, algorithm), results.varied(algorithm)
+    means, names = _grid_means(results, algorithm), results.manifest.varied(algorithm)
     points = [json.loads(text) for text in means.index]
     axes = {name: _axis([point.get(name, "default") for point in points]) for name in names}
     for shown in [names] if len(names) == 2 else [[name] for name in names]:
         groups = means.groupby([axes[name] for name in shown], observed=False)
-        best = groups.min() if results.measure().lower_is_better else groups.max()
+        best = groups.min() if results.manifest.measure().lower_is_better else groups.max()
         if best.notna().any():
             yield Surface(algorithm, best.rename_axis([_SYMBOLS.get(n, n) for n in shown]))
 
@@ -75,7 +75,7 @@ def _label(axis: Any, settings: pd.Index) -> None:
 
 
 def _heat_map(figure: Sheet, axes: Axes, scores: pd.Series, results: Results) -> None:
-    table, measure = scores.unstack(), results.measure()
+    table, measure = scores.unstack(), results.manifest.measure()
     colours = "viridis_r" if measure.lower_is_better else "viridis"
     edges = (np.arange(size + 1) - 0.5 for size in table.shape[::-1])
     mesh = axes.pcolormesh(*edges, table.to_numpy(), cmap=colours, rasterized=table.size > 2000)
@@ -99,13 +99,15 @@ def _grids(results: Results, surfaces: Sequence[Surface]) -> Sheet:
         else:
             axes.plot(scores.to_numpy(), markevery=math.ceil(len(scores) / 25), **look(algorithm))
             _label(axes.xaxis, scores.index)
-            axes.set_ylabel(clipped(results.measure().title))
+            axes.set_ylabel(clipped(results.manifest.measure().title))
             axes.grid(axis="y")
     return figure
 
 
 def grids(results: Results) -> Iterator[Plot]:
-    if surfaces := [each for algorithm in results.grids for each in _surfaces(results, algorithm)]:
+    if surfaces := [
+        each for algorithm in results.manifest.grids for each in _surfaces(results, algorithm)
+    ]:
         kinds = {each.scores.index.nlevels for each in surfaces}
         legend = sentences(
             "The mean over trials, cases and noise levels at each setting.",
@@ -120,7 +122,7 @@ def grids(results: Results) -> Iterator[Plot]:
 def _histories(results: Results, alike: dict[tuple[int, bool], list[StudyRecord]]) -> Sheet:
     figure, every = panels(len(alike), 2.5, across=2)
     for axes, ((algorithm, label_free), studies) in zip(every, alike.items(), strict=True):
-        measure = results.manifest.index if label_free else results.measure()
+        measure = results.manifest.index if label_free else results.manifest.measure()
         values = pd.DataFrame(
             [
                 [each.value if each.state == "complete" else None for each in study.evaluations]

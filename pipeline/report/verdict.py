@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from fuzzsweep.pipeline.report.document import counted, decimal, in_words, probability, sentences
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.scales import Pooling
+from fuzzsweep.pipeline.results.summaries import unit_mean
 from fuzzsweep.pipeline.stats.comparison import Comparison, firsts
 from fuzzsweep.pipeline.stats.ranking import places
 from fuzzsweep.pipeline.stats.significance import Difference, differences
@@ -189,7 +191,7 @@ def _doubts(results: Results, measure: Measure, comparison: Comparison) -> Itera
     yield from _disagreements(comparison)
     yield from _as_reference(results, measure, comparison)
     leader = _foremost(comparison)
-    if results.is_pooled(measure.name):
+    if Pooling(results.rows, measure).is_pooled:
         pooled = firsts(measure.sign * results.overall(measure.name, comparison.table))
         if leader not in pooled:
             yield f"Pooling the pixels of all cases, as BSDS500 does, puts {_come_first(pooled)}."
@@ -198,8 +200,11 @@ def _doubts(results: Results, measure: Measure, comparison: Comparison) -> Itera
         if len(scores := scores.dropna()):  # a table has no tiles
             both = comparison.table.loc[scores.index, [leader]].set_axis(["ours"], axis="columns")
             both["guess"] = scores
-            (ours, guess), how = results.mean(both), ""
-            if results.is_pooled(measure.name) and measure.sign * guess < measure.sign * ours:
+            (ours, guess), how = unit_mean(results, both), ""
+            if (
+                Pooling(results.rows, measure).is_pooled
+                and measure.sign * guess < measure.sign * ours
+            ):
                 (ours, guess), how = results.overall(measure.name, both), " if pooled"
             if measure.sign * guess >= measure.sign * ours:
                 yield (
@@ -211,7 +216,7 @@ def _doubts(results: Results, measure: Measure, comparison: Comparison) -> Itera
 def verdict(results: Results, measure: Measure, comparison: Comparison | None) -> Verdict:
     if not results.rows.ok.any():
         return Verdict("There are no results", "No fit has succeeded, so nothing is ranked.")
-    if not results.has_truth:
+    if not results.manifest.has_truth:
         return Verdict(
             "Without a truth, there is no winner",
             "Label-free indices mislead across methods, so they are shown and not ranked. "

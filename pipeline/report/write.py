@@ -17,7 +17,7 @@ def _stamp(results: Results) -> str:
     rows, folder, here = results.rows, results.folder, Path(__file__).parent
     stamp = hashlib.sha256(results.manifest.model_dump_json().encode())
     scored = [each.name for each in results.manifest.metrics if each.origin != "trials"]
-    for values in (rows.clusters, results.has_map, *map(rows.values, ["seconds", *scored])):
+    for values in (rows.clusters, results.rows.has_map, *map(rows.values, ["seconds", *scored])):
         stamp.update(values.tobytes())
     stored = [each.name for each in (folder / CASES).glob("*")]
     stamp.update(repr([results.selection, sorted(stored)]).encode())

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fuzzsweep.datasets.store import Entry, Store
 
 LABELS = "labels.zarr"
+HOW_TO_KEEP_MAPS = "`run` the sweep with `label_maps: selected`, or `all` for every fit."
 
 
 class MapAddress(NamedTuple):

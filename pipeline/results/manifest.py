@@ -1,5 +1,6 @@
 """The manifest: which fits a sweep asks for, and how its names map to the journal's digests."""
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ FORMAT = 2
 # A run's choices, and so its label maps, rest on the rules that it was last run under. Under 1,
 # agreement and stability are not corrected for chance, and held-out selection weighs scenes alike.
 STATISTICS = 2
+SECONDS = Measure("seconds", "Seconds", "worker", lower_is_better=True)
 
 
 class SceneRecord(BaseModel):
@@ -122,6 +124,49 @@ class Manifest(BaseModel):
     def measures(self) -> list[Measure]:
         """The metrics and the index, each once."""
         return list(dict.fromkeys([*self.metrics, self.index]))
+
+    def measure(self, metric: str | None = None) -> Measure:
+        """The metric of this name, or `seconds`; by default the sweep's first metric."""
+        known = {each.name: each for each in (*self.metrics, SECONDS)}
+        if metric is not None and str(metric) not in known:
+            raise ValueError(
+                f"This run has no metric {metric!r}. Name one of: {', '.join(known)}. "
+                "A metric added to the sweep is there after the next `run`."
+            )
+        return known[metric] if metric else self.metrics[0]
+
+    @property
+    def has_truth(self) -> bool:
+        return any(facts.classes for facts in self.facts.values())
+
+    @property
+    def contending(self) -> list[int]:
+        """The positions of the algorithms that are ranked: all but the ablations."""
+        return [i for i, each in enumerate(self.algorithms) if not each.ablation]
+
+    @property
+    def enumerated(self) -> list[int]:
+        """The algorithms that try the same candidates on every case, as a search does not."""
+        return [i for i, a in enumerate(self.algorithms) if a.search is None and not a.follows]
+
+    @property
+    def tuned(self) -> list[int]:
+        """The positions of the algorithms whose own parameters are chosen among several."""
+        several = {block.algorithm for block in self.blocks if len(block.candidates) > 1}
+        return [i for i in sorted(several) if not self.algorithms[i].follows]
+
+    @property
+    def grids(self) -> list[int]:
+        """The positions of the algorithms that have a grid."""
+        return [i for i in self.tuned if self.algorithms[i].search is None]
+
+    def varied(self, algorithm: int) -> list[str]:
+        """The parameters in which the candidates of the algorithm at this position differ."""
+        blocks = (block for block in self.blocks if block.algorithm == algorithm)
+        texts = dict.fromkeys(each.params for block in blocks for each in block.candidates)
+        points = [json.loads(text) for text in texts]
+        names = dict.fromkeys(name for point in points for name in point)
+        return [n for n in names if any(p.get(n, ...) != points[0].get(n, ...) for p in points)]
 
     @property
     def first_draws(self) -> list[int]:

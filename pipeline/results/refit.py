@@ -6,12 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.adapter import Fitted, own_generators
 from fuzzsweep.algorithms.imaging.features import FEATURES
+from fuzzsweep.algorithms.scoring.contingency import encode, renumbered
+from fuzzsweep.algorithms.scoring.label_sample import LabelSampler
 from fuzzsweep.datasets.case import Case
-from fuzzsweep.pipeline.results.fits import Fits
-from fuzzsweep.pipeline.results.inputs import read_sources
+from fuzzsweep.datasets.store import Unreadable
+from fuzzsweep.pipeline.results.inputs import read_scene, read_sources
+from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
+from fuzzsweep.pipeline.results.rows import Rows
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
 from fuzzsweep.sweeps.inputs import inputs_for
 from fuzzsweep.sweeps.sweep import Entry
@@ -32,30 +39,57 @@ def _built_in_features(sweep: dict[str, Any]) -> Iterator[Any]:
             yield entry["features"]
 
 
-def _candidate(fits: Fits, row: int) -> Candidate | None:
+def _candidate(rows: Rows, row: int) -> Candidate | None:
     """The built-in candidate that has the row's key, and so its code, parameters and features."""
-    name = fits.manifest.algorithms[fits.rows.algorithm[row]].name
-    listed = fits.rows.listed[fits.rows.candidate[row]]
+    name = rows.manifest.algorithms[rows.algorithm[row]].name
+    listed = rows.listed[rows.candidate[row]]
     params = json.loads(listed.params)
     if name not in ALGORITHMS or not _is_built_in(params.get("features", "pixels")):
         return None
-    for written in _built_in_features(fits.manifest.sweep):
+    for written in _built_in_features(rows.manifest.sweep):
         with suppress(ValueError):  # the parameters may belong to other features
-            algorithm = Algorithm(Entry(name=name, params=params), fits.folder)
-            candidate = algorithm.candidate({}, written and extractor(written, fits.folder))
+            algorithm = Algorithm(Entry(name=name, params=params), rows.folder)
+            candidate = algorithm.candidate({}, written and extractor(written, rows.folder))
             if candidate.digest == listed.digest:
                 return candidate
     return None
 
 
-def refit(fits: Fits, row: int, case: Case) -> Fitted | None:
+def refit(rows: Rows, row: int, case: Case) -> Fitted | None:
     """The row's fit of its prepared case; or None if its code is a user's, or has changed since.
 
     Only built-in names are looked up, so no code that a run's folder names is ever run.
     """
-    if (candidate := _candidate(fits, row)) is None:
+    if (candidate := _candidate(rows, row)) is None:
         return None
-    case = replace(case, sources=read_sources(fits.folder, fits.manifest, fits.rows.scene[row]))
+    case = replace(case, sources=read_sources(rows.folder, rows.manifest, rows.scene[row]))
     inputs = inputs_for(candidate, case)
     with own_generators():
-        return candidate.fit(inputs, int(fits.rows.seed[row]))
+        return candidate.fit(inputs, int(rows.seed[row]))
+
+
+def refitted_map(rows: Rows, row: int) -> NDArray[Any]:
+    """The label map of a finished fit that kept none. A `ValueError` says why it cannot be had."""
+    try:
+        case = read_scene(rows.folder, rows.manifest, rows.scene[row]).case
+        fitted = refit(rows, row, case)
+    except Unreadable as error:
+        raise ValueError(
+            "This label map was not kept, and its case is not in the run's store to fit it again. "
+            "`run` the sweep to store the case."
+        ) from error
+    if fitted is None:
+        raise ValueError(
+            "This label map was not kept, and only a built-in method of this version of fuzzsweep "
+            f"can be fitted again without the sweep. {HOW_TO_KEEP_MAPS}"
+        )
+    codes = renumbered(encode(fitted.labels).codes)
+    sampler = LabelSampler(case.data, case.form == "image", **case.grid_inputs)
+    if sampler(codes).labels != rows.label_samples(np.array([row])).tobytes():
+        raise ValueError(
+            "This label map was not kept, and fitting again here gives other labels than were "
+            f"scored with {rows.versions[row]}. {HOW_TO_KEEP_MAPS}"
+        )
+    codes = codes + (case.roi is not None)
+    codes = codes.astype(np.min_scalar_type(codes.max()))
+    return case.grid.scatter(codes) if case.form == "image" else codes

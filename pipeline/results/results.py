@@ -1,84 +1,260 @@
-"""The tables and rankings that follow from a run's fits."""
+"""`fuzzsweep.Results`: a run's fits, and the tables and rankings that follow from them."""
 
-import itertools
+import copy
+import json
 import warnings
 from functools import cached_property
-from typing import Any, Literal, Self
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.algorithms.scoring.agreement import agreement
 from fuzzsweep.algorithms.scoring.baselines import BASELINES
 from fuzzsweep.algorithms.scoring.metrics import BY_CLASS, PER_CLASS
-from fuzzsweep.algorithms.scoring.tables import Tables
+from fuzzsweep.pipeline.results import scales
 from fuzzsweep.pipeline.results.baselines import baseline_scores
-from fuzzsweep.pipeline.results.fits import SCENE, SECONDS, Fits
-from fuzzsweep.pipeline.results.journal import read_journal
-from fuzzsweep.pipeline.results.rows import Positions
-from fuzzsweep.pipeline.results.scales import Choice, Pooling, dataset_scale, image_scale
+from fuzzsweep.pipeline.results.choices import Choices
+from fuzzsweep.pipeline.results.details import agreements, class_scores
+from fuzzsweep.pipeline.results.inputs import Prepared, read_scene
+from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
+from fuzzsweep.pipeline.results.manifest import Manifest
+from fuzzsweep.pipeline.results.rows import SCENE, Rows
+from fuzzsweep.pipeline.results.summaries import comparable_parts, unit_mean
 from fuzzsweep.pipeline.stats.comparison import Comparison
-from fuzzsweep.pipeline.stats.ranking import Comparable, comparable
-from fuzzsweep.sweeps.units import unit_weights
+from fuzzsweep.sweeps.adaptive import as_study
+from fuzzsweep.sweeps.sweep import Selection
+from fuzzsweep.sweeps.units import units_of
+
+if TYPE_CHECKING:
+    import optuna
+    from matplotlib.figure import Figure
 
 Statistic = Literal["mean", "std", "best-five"]
 _REPEATS = ["", "draws", "trials", "draws and trials"]
-_HOW_TO_SCORE_ALL = "List it as {{name: {}, fits: all}}, and `run` the sweep again."
 
 
-class Results(Fits):
-    """Tables have a row for each case and noise level, and a column for each algorithm."""
+class Results:
+    """A run as it stood when it was opened. Opening one executes none of its code.
+
+    `fits` has every fit. Tables and rankings come from the fits that the selection keeps, and have
+    a row for each scene (a case at one noise level) and a column for each algorithm.
+
+    Parameters
+    ----------
+    folder : str or path
+        The run's folder. The run may be finished, stopped or still going.
+
+    Attributes
+    ----------
+    folder : Path
+        The same, as an absolute path.
+    manifest, rows, choices
+        The stored run that the tables are made from. These may change between releases.
+
+    See Also
+    --------
+    run : Runs a sweep, and returns its results.
+
+    Examples
+    --------
+    >>> results = fuzzsweep.load("runs/quickstart")
+    >>> results.rank("nmi")
+    >>> results.selected.join(results.parameters)
+    """
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).absolute()
+        self.manifest = Manifest.read(Path(folder))
+        self.rows = Rows(self.folder, self.manifest)
+        self.choices = Choices(self.rows, self.manifest.select)
+        self.computed = 0  # by the call of `run` that returned this
+
+    def __repr__(self) -> str:
+        state = "partial, " if self.partial else ""
+        return f"<Results of {self.manifest.name!r}: {state}{(~self.rows.pending).sum():,} fits>"
+
+    # The fits
 
     @cached_property
-    def _cells(self) -> Positions:
-        """For each choice, its place in a flattened table. The draws of a noise share one."""
-        scene, algorithm = np.array(list(self.choices), np.intp).reshape(-1, 2).T
-        return np.asarray(
-            np.take(self.manifest.first_draws, scene) * len(self.algorithms) + algorithm
+    def fits(self) -> pd.DataFrame:
+        """A row for each fit that is ok, failed or skipped; `note` says why, if it is not ok."""
+        return self.rows.frame(np.flatnonzero(~self.rows.pending))
+
+    @cached_property
+    def selected(self) -> pd.DataFrame:
+        """The rows of `fits` that the selection keeps."""
+        rows = self.choices.trials.ravel()
+        return self.rows.frame(rows[~self.rows.pending[rows]])
+
+    @cached_property
+    def problems(self) -> pd.DataFrame:
+        """The rows of `fits` that failed, were skipped or collapsed, with a one-line `cause`."""
+        rows = self.rows
+        fits = rows.frame(np.flatnonzero(rows.failed | rows.skipped | rows.collapsed))
+        last_line = fits["note"].str.replace(r"(?s).*\n", "", regex=True)
+        return fits.assign(
+            status=fits["status"].mask(fits["collapsed"], "collapsed"),
+            cause=last_line.mask(fits["collapsed"], "its clusters merged"),
         )
 
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The `params` of `fits` as a column `param_NAME` for each parameter, with the same index.
+
+        A parameter that the sweep did not set for a fit is missing there. A list or a dict is
+        given as JSON, so that every column can be grouped by. Join it to `fits` or to `selected`.
+        """
+        points = [
+            {
+                name: json.dumps(value) if isinstance(value, list | dict) else value
+                for name, value in json.loads(each.params).items()
+            }
+            for each in self.rows.listed
+        ]
+        index = np.flatnonzero(~self.rows.pending)
+        table = pd.DataFrame(points, range(len(points))).take(self.rows.candidate[index])
+        return table.set_axis(index).add_prefix("param_")
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The numbers of fits that `run` has just `computed`, `reused`, `failed` and `skipped`."""
+        rows = self.rows
+        ok, failed, skipped = (int(each.sum()) for each in (rows.ok, rows.failed, rows.skipped))
+        reused = ok - self.computed
+        return {"computed": self.computed, "reused": reused, "failed": failed, "skipped": skipped}
+
+    @cached_property
+    def partial(self) -> bool:
+        """Whether any fit or search is still to be finished."""
+        rows, manifest = self.rows, self.manifest
+        if rows.pending.any() or any(study.best is None for study in manifest.studies):
+            return True
+        deferred = [each.name for each in manifest.metrics if each.is_deferred]
+        return any(rows.lacks(name)[self.choices.tabled].any() for name in deferred)
+
+    @cached_property
+    def scenes(self) -> pd.MultiIndex:
+        """The rows of every table: each dataset, case, noise and level, once for all draws."""
+        rows = [(s.dataset, s.case, s.noise, s.level) for s in self.manifest.scenes if not s.draw]
+        return pd.MultiIndex.from_tuples(rows, names=SCENE)
+
+    @cached_property
+    def algorithms(self) -> pd.Index:
+        """The columns of every table: the algorithms' labels, in the sweep's order."""
+        return pd.Index([each.label for each in self.manifest.algorithms], name="algorithm")
+
+    @cached_property
+    def units(self) -> pd.Series:
+        """A number for each scene, shared by those of one case or group, or of identical data."""
+        return pd.Series(units_of(self.manifest.scene_infos), self.scenes)
+
+    # The selection
+
+    @property
+    def selection(self) -> str:
+        """How parameters were chosen, in words; empty if there was no choice."""
+        return self.choices.describe(self.choices.kinds)
+
+    @cached_property
+    def chosen(self) -> pd.DataFrame:
+        """The `params` that the selection picked, laid out like `table`."""
+        listed = (self.rows.listed[i] for i in self.rows.candidate[self.choices.trials[:, 0]])
+        params = pd.Series([each.params for each in listed], dtype=object)
+        return self._by_cell(params.groupby(self.choices.places).first())
+
+    def reselected(self, select: Selection | None) -> Self:
+        """Apply another selection to the same fits. Nothing is fitted or written.
+
+        Parameters
+        ----------
+        select : {"held-out", "label-free", "oracle", None}
+            How to choose from each grid; None is the default of a sweep. An Optuna search keeps
+            the choice that it made.
+
+        Returns
+        -------
+        Results
+        """
+        if select not in (None, *get_args(Selection)):
+            raise ValueError(unknown("selection", select, get_args(Selection)))
+        other = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(other, name)
+        other.choices = self.choices.under(select)
+        return other
+
+    @cached_property
+    def honest(self) -> Self:
+        """These results without `oracle` selection in the grids."""
+        if self.choices.select != "oracle":
+            return self
+        return self.reselected(None if self.manifest.select == "oracle" else self.manifest.select)
+
+    def optimism(self, metric: str | None = None) -> pd.DataFrame:
+        """How much each grid gains if its parameters are chosen with the true labels.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+
+        Returns
+        -------
+        DataFrame by algorithm
+            The means `oracle` and `honest`, over the cases that have a score under both, and the
+            `optimism`, which is positive where the oracle looks better, also if lower is better.
+        """
+        best = self.reselected("oracle")
+        oracle, honest = best.table(metric), self.honest.table(metric)
+        table = pd.DataFrame(
+            {
+                "oracle": best.overall(metric, oracle.where(honest.notna())),
+                "honest": self.honest.overall(metric, honest.where(oracle.notna())),
+            }
+        )
+        ends = self.manifest.measure(metric).sign * table
+        table["optimism"] = ends["oracle"] - ends["honest"]
+        table = table.iloc[self.manifest.grids].dropna()
+        kinds = {split.selection for split in self.honest.choices.splits}
+        table.attrs = {"selection": self.choices.describe(kinds), "selections": sorted(kinds)}
+        return table
+
+    @property
+    def studies(self) -> dict[str, "optuna.Study"]:
+        """Each Optuna study, by its algorithm and the first case that it chose for."""
+        studies = {}
+        for study in self.manifest.studies:
+            record = self.manifest.algorithms[study.algorithm]
+            dataset, case, noise, level = self.scenes[study.split.test[0]]
+            measure = study.split.measure(self.manifest.metrics, self.manifest.index)
+            if record.search:
+                name = f"{record.label}: {dataset}/{case}, {noise} {level:g}"
+                studies[name] = as_study(record.search, study.evaluations, measure.sign)
+        return studies
+
+    # Tables and rankings
+
     def _by_cell(self, values: pd.Series) -> pd.DataFrame:
-        """From values that are indexed by their `_cells`."""
+        """A table of values that are indexed by their `Choices.places`."""
         shape = len(self.scenes), len(self.algorithms)
         cells = values.reindex(range(shape[0] * shape[1])).to_numpy().reshape(shape)
         table = pd.DataFrame(cells, self.scenes, self.algorithms, copy=True)
         table.attrs["selection"] = self.selection
         return table
 
-    @cached_property
-    def chosen(self) -> pd.DataFrame:
-        """The `params` that the selection picked, laid out like `table`."""
-        listed = (self.rows.listed[self.rows.candidate[row]] for row in self.choices.values())
-        params = pd.Series([each.params for each in listed], dtype=object)
-        return self._by_cell(params.groupby(self._cells).first())
-
-    @cached_property
-    def _is_distinct(self) -> NDArray[np.bool_]:
-        """(choices, trials): false where a trial repeats the first, for lack of randomness."""
-        seeds = self.rows.seed[self._chosen_rows()]
-        return np.asarray((seeds != seeds[:, :1]) | (np.arange(self.manifest.trials) == 0))
-
-    @cached_property
-    def repeated(self) -> pd.DataFrame:
-        """What each cell's spread is over: "draws", "trials", "draws and trials", or "" if none."""
-        is_fitted = self._is_distinct & self.rows.ok[self._chosen_rows()]
-        trials = pd.Series(is_fitted.sum(axis=1))
-        kind = ((trials > 0).groupby(self._cells).sum() > 1) + 2 * (
-            trials.groupby(self._cells).max() > 1
-        )
-        cells = self._by_cell(kind)
-        return cells.map(lambda kind: "" if np.isnan(kind) else _REPEATS[int(kind)])
-
     def _trials(self, metric: str | None) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
         """The scores (choices, trials), and for each choice whether it lacks one for good."""
-        name, rows = self.measure(metric).name, self._chosen_rows()
+        name, rows = self.manifest.measure(metric).name, self.choices.trials
         unscored = self.rows.lacks(name)[rows].any(axis=1)
         if unscored.any() and not self.partial:
             warnings.warn(
                 f"{name} was not computed for {unscored.sum():,} of this selection's "
-                f"choices. {_HOW_TO_SCORE_ALL.format(name)}",
+                f"choices. {scales.HOW_TO_SCORE_ALL.format(name)}",
                 stacklevel=3,
             )
         has_gap = (self.rows.failed | self.rows.skipped)[rows].any(axis=1) | unscored
@@ -86,119 +262,163 @@ class Results(Fits):
 
     def _spread(self, values: pd.DataFrame) -> pd.Series:
         """By cell. Among draws, a fit that is listed under every trial counts once."""
+        places, is_distinct = self.choices.places, self.choices.is_distinct
         with np.errstate(invalid="ignore"):  # an index can be infinite, and then has no spread
-            alone = values.std(axis=1).groupby(self._cells).first()
-        cells = np.broadcast_to(self._cells[:, None], values.shape)[self._is_distinct]
-        drawn = pd.Series(values.to_numpy()[self._is_distinct]).groupby(cells).std()
-        return drawn.where(pd.Series(self._cells).value_counts() > 1, alone)
+            alone = values.std(axis=1).groupby(places).first()
+        cells = np.broadcast_to(places[:, None], values.shape)[is_distinct]
+        drawn = pd.Series(values.to_numpy()[is_distinct]).groupby(cells).std()
+        return drawn.where(pd.Series(places).value_counts() > 1, alone)
 
     def table(self, metric: str | None = None, statistic: Statistic = "mean") -> pd.DataFrame:
-        """Over the selected fits, by dataset, case, noise and level, with a column per algorithm.
+        """A metric over every trial and draw of each selected candidate.
 
-        A cell takes in every trial of every draw, and is NaN if one failed or was skipped.
-        `best-five` is the mean of each draw's five best trials, which the true labels choose.
+        Parameters
+        ----------
+        metric : str, optional
+            One of the sweep's metrics, by default the first; or "seconds".
+        statistic : {"mean", "std", "best-five"}
+            The last is the mean of each draw's five best trials, which the true labels choose.
+
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise and level, with a column for each algorithm. A cell with a
+            failed or skipped trial is NaN.
         """
-        sign, (values, has_gap) = self.measure(metric).sign, self._trials(metric)
+        sign, places = self.manifest.measure(metric).sign, self.choices.places
+        values, has_gap = self._trials(metric)
         if statistic == "best-five":
             values = pd.DataFrame(-sign * np.sort(-sign * values, axis=1)[:, :5])
         elif statistic not in ("mean", "std"):
-            raise ValueError(unknown("statistic", statistic, ["mean", "std", "best-five"]))
+            raise ValueError(unknown("statistic", statistic, get_args(Statistic)))
         if statistic == "std":
             cells = self._spread(values)
         else:
-            cells = values.mean(axis=1).groupby(self._cells).mean()
-        return self._by_cell(cells.mask(pd.Series(has_gap).groupby(self._cells).any()))
+            cells = values.mean(axis=1).groupby(places).mean()
+        return self._by_cell(cells.mask(pd.Series(has_gap).groupby(places).any()))
 
     def by_draw(self, metric: str | None = None) -> pd.DataFrame:
-        """Like `table`, with a row for each draw: the mean over its trials.
+        """A metric's mean over the selected trials, for each draw of the noise.
 
-        A case without random noise has the draw 0 alone.
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise, level and draw, with a column for each algorithm. A case
+            without random noise has the draw 0 alone.
         """
+        rows, first = self.rows, self.choices.trials[:, 0]
         values, has_gap = self._trials(metric)
-        names = pd.MultiIndex.from_tuples(
-            [s.name for s in self.manifest.scenes], names=[*SCENE, "draw"]
-        )
+        names = [each.name for each in self.manifest.scenes]
         cells = np.full((len(names), len(self.algorithms)), np.nan)
-        scene, algorithm = np.array(list(self.choices), np.intp).reshape(-1, 2).T
-        cells[scene, algorithm] = values.mean(axis=1).mask(has_gap)
-        return pd.DataFrame(cells, names, self.algorithms).iloc[np.concatenate(self.rows.draws)]
+        cells[rows.scene[first], rows.algorithm[first]] = values.mean(axis=1).mask(has_gap)
+        index = pd.MultiIndex.from_tuples(names, names=[*SCENE, "draw"])
+        return pd.DataFrame(cells, index, self.algorithms).iloc[np.concatenate(rows.draws)]
+
+    @cached_property
+    def repeated(self) -> pd.DataFrame:
+        """What each cell's spread is over: "draws", "trials", "draws and trials", or "" if none."""
+        choices = self.choices
+        trials = pd.Series((choices.is_distinct & self.rows.ok[choices.trials]).sum(axis=1))
+        has_draws = (trials > 0).groupby(choices.places).sum() > 1
+        has_trials = trials.groupby(choices.places).max() > 1
+        kinds = self._by_cell(has_draws + 2 * has_trials)
+        return kinds.map(lambda kind: "" if np.isnan(kind) else _REPEATS[int(kind)])
 
     def summary(self, metric: str | None = None, digits: int = 4) -> pd.DataFrame:
-        """`table` as text: mean ± standard deviation, where anything was `repeated`."""
+        """A metric as text: its mean, ± its standard deviation where anything was `repeated`.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+        digits : int
+            The number of decimals.
+
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise and level, with a column for each algorithm.
+        """
         mean, std, number = self.table(metric), self.table(metric, "std"), f"{{:.{digits}f}}".format
         spread = (" ± " + std.map(number)).where(std.notna() & (self.repeated != ""), "")
         text = (mean.map(number) + spread).where(mean.notna(), "")
         text.attrs = mean.attrs
         return text
 
-    def pooling(self, metric: str | None = None) -> Pooling:
-        return Pooling(self.rows, self.measure(metric))
-
-    def is_pooled(self, metric: str) -> bool:
-        """Whether `overall` is other than the `mean` of the cases' scores."""
-        pooling = self.pooling(metric)
-        return pooling.is_by_size or pooling.is_counted
-
-    def mean(self, table: pd.DataFrame) -> pd.Series:
-        """Each column's mean over some of the scenes: first within each unit, then over those."""
-        return table.groupby(self.units[table.index].to_numpy()).mean().mean()
-
     def overall(self, metric: str | None = None, table: pd.DataFrame | None = None) -> pd.Series:
-        """Each algorithm's `mean` over the rows of `table`; by default all that have a score.
+        """Each algorithm's mean over the cases, in which every unit counts once.
 
-        In that case an algorithm that lacks one has no mean. Covering and boundary F are pooled as
-        in the Berkeley benchmark. Boundary F's counts are those of the selected fits, and `table`
-        only says which cells to take.
+        Covering and boundary F are pooled as in the Berkeley benchmark.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+        table : DataFrame, optional
+            Some rows of `table(metric)`. By default all that have a score, and then an algorithm
+            that lacks one has no mean. For boundary F it only says which cells to take.
+
+        Returns
+        -------
+        Series by algorithm
         """
-        name = self.measure(metric).name
+        measure = self.manifest.measure(metric)
         if table is None:
-            table = self.table(name).dropna(how="all")
-            return self.overall(name, table).where(table.notna().all())
-        pooling = self.pooling(name)
+            table = self.table(measure.name).dropna(how="all")
+            return self.overall(measure.name, table).where(table.notna().all())
+        pooling = scales.Pooling(self.rows, measure)
         if pooling.is_counted:
-            terms = pooling.terms(self._chosen_rows()[:, 0])
-            by_cell = pd.DataFrame(terms).groupby(self._cells).mean()
+            terms = pooling.terms(self.choices.trials[:, 0])
+            by_cell = pd.DataFrame(terms).groupby(self.choices.places).mean()
             counts = (self._by_cell(each).reindex_like(table) for _, each in by_cell.items())
-            means = np.column_stack([self.mean(each.where(table.notna())) for each in counts])
+            means = np.column_stack([unit_mean(self, each.where(table.notna())) for each in counts])
             return pd.Series(pooling.score(means), table.columns)
         if not pooling.is_by_size:
-            return self.mean(table)
+            return unit_mean(self, table)
         sizes = pd.Series(pooling.sizes(), self.scenes)[table.index]
         counted = table.notna().mul(sizes, axis="index").where(table.notna())
-        return self.mean(table * counted) / self.mean(counted)
+        return unit_mean(self, table * counted) / unit_mean(self, counted)
 
-    def _scaled(self) -> list[int]:
-        """The algorithms that try the same candidates on every case, as a search does not."""
-        records = enumerate(self.manifest.algorithms)
-        return [i for i, each in records if each.search is None and not each.follows]
+    def rank(self, metric: str | None = None, normalize: str = "none") -> pd.Series:
+        """Rank the algorithms by TOPSIS, with the cases as criteria and every unit counting once.
 
-    def has_all_scales(self, metric: str | None = None) -> bool:
-        """Whether the metric is computed for every fit that `ods` and `ois` compare."""
-        is_compared = np.isin(self.rows.algorithm, self._scaled())
-        return not (self.rows.lacks(self.measure(metric).name) & is_compared).any()
+        If an algorithm lacks some cases, this ranks on those that all have, and warns.
 
-    def _at_scales(self, choice: Choice, metric: str | None, **where: Any) -> pd.Series:
-        pooling = self.pooling(metric)
-        if not self.has_all_scales(metric):
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+        normalize : {"none", "vector", "minmax"}
+            How each case's scores are scaled first.
+
+        Returns
+        -------
+        Series by algorithm
+            The closeness to the ideal, from 0 to 1, best first. Ablations are not ranked.
+        """
+        parts = comparable_parts(self, metric)
+        if not parts:
             raise ValueError(
-                f"ODS and OIS need {pooling.measure.name} for every fit of a grid, and it was "
-                f"computed for the selected ones. {_HOW_TO_SCORE_ALL.format(pooling.measure.name)}"
+                "There is nothing to rank: no algorithm has results for the same cases."
             )
-        if not self.has_truth:
-            raise ValueError("ODS and OIS are chosen with the true labels, and this run has none.")
-        scenes = self._scenes_where(**where)
-        scenes = scenes[np.array([s.labelled for s in self.manifest.scene_infos])[scenes.index]]
-        weights = unit_weights(self.units.iloc[scenes.index]) if len(scenes) else np.empty(0)
-        groups = scenes.groupby([name for name in SCENE if name != "case"]).indices.values()
-        scores = pd.Series(np.nan, self.algorithms, name=pooling.measure.name)
-        for algorithm in self._scaled() if len(scenes) else ():
-            sums = []
-            for group in groups:
-                terms, is_ordered = pooling.over_draws(scenes.index.to_numpy()[group], algorithm)
-                chosen = choice(pooling, terms, weights[group], is_ordered)
-                sums.append(weights[group] @ chosen)
-            scores.iloc[algorithm] = float(pooling.score(np.sum(sums, axis=0)))
-        scores.attrs["selection"] = self._described({"oracle"})
+        table, caveat = parts[0]
+        if caveat:
+            warnings.warn(caveat, stacklevel=2)
+        sign = self.manifest.measure(metric).sign
+        ranking = Comparison(table, self.units, sign).closeness(normalize)
+        ranking.attrs = {"selection": self.selection, "caveat": caveat}
+        return ranking
+
+    def _at_scales(self, choice: scales.Choice, metric: str | None, **where: Any) -> pd.Series:
+        measure = self.manifest.measure(metric)
+        values = scales.at_scales(self.rows, choice, measure, self._scenes_where(**where))
+        scores = pd.Series(values, self.algorithms, name=measure.name)
+        scores.attrs["selection"] = self.choices.describe({"oracle"})
         return scores
 
     def ods(
@@ -227,7 +447,8 @@ class Results(Fits):
             NaN for a search, for an ablation that follows its reference, and where no candidate
             has a score on every case.
         """
-        return self._at_scales(dataset_scale, metric, dataset=dataset, noise=noise, level=level)
+        where = {"dataset": dataset, "noise": noise, "level": level}
+        return self._at_scales(scales.dataset_scale, metric, **where)
 
     def ois(
         self,
@@ -236,85 +457,79 @@ class Results(Fits):
         noise: str | None = None,
         level: float | None = None,
     ) -> pd.Series:
-        """The score at the optimal image scale: as `ods`, with each case's own best candidate.
+        """The score at the optimal image scale: each case's best candidate, by the true labels.
 
         Each metric chooses for itself, whereas `select: oracle` chooses by the first for all.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+        dataset, noise, level : optional
+            Take only these cases, of all that have a truth.
+
+        Returns
+        -------
+        Series by algorithm
+            NaN for a search, and for an ablation that follows its reference.
         """
-        return self._at_scales(image_scale, metric, dataset=dataset, noise=noise, level=level)
+        where = {"dataset": dataset, "noise": noise, "level": level}
+        return self._at_scales(scales.image_scale, metric, **where)
 
-    def index_means(self) -> pd.DataFrame:
-        """Each algorithm's mean of each metric, over the cases that all have."""
-        tables = {m.name: self.table(m.name) for m in self.manifest.metrics}
-        means = {
-            n: self.mean(t.dropna(axis="columns", how="all").dropna()) for n, t in tables.items()
-        }
-        return pd.DataFrame(means).reindex(self.algorithms)
+    def per_class(self, metric: str = "dice") -> pd.DataFrame:
+        """A metric's mean over the selected trials, for each class of the truth.
 
-    def rankable(self, metric: str | None = None) -> pd.DataFrame:
-        """`table` without the ablations, if it may be ranked."""
-        measure = self.measure(metric)
-        if not self.has_truth and measure is not SECONDS:
-            raise ValueError(
-                "This run has no truth, so it names no winner: indices mislead across methods."
-            )
-        return self.table(metric).iloc[:, self.contending]
+        Parameters
+        ----------
+        metric : {"dice", "iou", "aa", "hd95", "assd"}
+            The first three are there in any run, and the distances if the sweep lists them.
 
-    def comparable(self, metric: str | None = None) -> list[Comparable]:
-        """The parts of `rankable` that can be ranked fairly."""
-        once = self.scenes.droplevel(["noise", "level"]).is_unique
-        noun = "cases" if once else "combinations of case and noise"
-        return comparable(self.rankable(metric), noun)
-
-    def rank(self, metric: str | None = None, normalize: str = "none") -> pd.Series:
-        """TOPSIS closeness with the cases as criteria and every unit counting once, best first.
-
-        If an algorithm lacks some cases, this ranks on those that all have, and warns.
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise, level and class, for the cases that have a single truth. A
+            class that some trial leaves without a cluster has an infinite distance.
         """
-        parts = self.comparable(metric)
-        if not parts:
-            raise ValueError(
-                "There is nothing to rank: no algorithm has results for the same cases."
-            )
-        table, caveat = parts[0]
-        if caveat:
-            warnings.warn(caveat, stacklevel=2)
-        ranking = Comparison(table, self.units, self.measure(metric).sign).closeness(normalize)
-        ranking.attrs = {"selection": self.selection, "caveat": caveat}
-        return ranking
+        if metric not in BY_CLASS or not (
+            metric in PER_CLASS or self.manifest.measure(metric).on_maps
+        ):
+            raise ValueError(unknown("per-class metric", metric, BY_CLASS))
+        scores = class_scores(self.rows, self.choices, metric)
+        means = scores.pivot_table("value", [*SCENE, "class"], "algorithm", sort=False)
+        return means.reindex(columns=self.algorithms)
 
-    @cached_property
-    def honest(self) -> Self:
-        """These results without `oracle` selection in the grids."""
-        if self.select != "oracle":
-            return self
-        return self.reselected(None if self.manifest.select == "oracle" else self.manifest.select)
+    def unmatched_classes(self, metric: str) -> pd.Series:
+        """Count the classes that the selected fits left without a cluster.
 
-    @cached_property
-    def _oracle(self) -> Self:
-        return self if self.select == "oracle" else self.reselected("oracle")
+        Parameters
+        ----------
+        metric : {"hd95", "assd"}
+            One that the sweep lists.
 
-    def optimism(self, metric: str | None = None) -> pd.DataFrame:
-        """For each grid: its mean under `oracle`, under honest selection, and the oracle's gain.
-
-        The gain is positive where the oracle looks better, also if lower is better. Both means are
-        over the cases that have a score under both selections.
+        Returns
+        -------
+        Series by algorithm
         """
-        oracle, honest = self._oracle.table(metric), self.honest.table(metric)
-        table = pd.DataFrame(
-            {
-                "oracle": self._oracle.overall(metric, oracle.where(honest.notna())),
-                "honest": self.honest.overall(metric, honest.where(oracle.notna())),
-            }
-        )
-        ends = self.measure(metric).sign * table
-        table["optimism"] = ends["oracle"] - ends["honest"]
-        table, kinds = table.iloc[self.grids].dropna(), {c.selection for c in self.honest.splits}
-        table.attrs = {"selection": self._described(kinds), "selections": sorted(kinds)}
-        return table
+        rows = self.choices.trials.ravel()
+        details = self.rows.details(self.manifest.measure(metric).name, rows)
+        counts = [(each or []).count(np.inf) for each in details]
+        totals = np.bincount(self.rows.algorithm[rows], counts, len(self.algorithms))
+        return pd.Series(totals.astype(int), self.algorithms)
 
     def published(self, metric: str | None = None) -> pd.DataFrame:
-        """The sweep's published values, laid out like `table`."""
-        name, scenes = self.measure(metric).name, self.scenes.tolist()
+        """The values of the sweep's `published` file.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise and level, with a column for each algorithm.
+        """
+        name, scenes = self.manifest.measure(metric).name, self.scenes.tolist()
         of_case = self.scenes.to_frame(index=False).groupby("case").indices
         values = np.full((len(scenes), len(self.algorithms)), np.nan)
         for each in self.manifest.published:
@@ -329,70 +544,218 @@ class Results(Fits):
         return baseline_scores(self.manifest, names, self.prepared)
 
     def baselines(self, metric: str | None = None) -> pd.DataFrame:
-        """Like `table`, for answers given without looking: one cluster, and a grid of tiles."""
-        scores = self._baselines.get(self.measure(metric).name, np.nan)
+        """The scores of answers that are given without looking: one cluster, and a grid of tiles.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the sweep's first.
+
+        Returns
+        -------
+        DataFrame
+            By dataset, case, noise and level, with a column for each answer that can be scored.
+        """
+        scores = self._baselines.get(self.manifest.measure(metric).name, np.nan)
         return pd.DataFrame(scores, self.scenes, BASELINES).dropna(axis="columns", how="all")
 
-    def _from_tables(self, metric: str, rows: Positions) -> list[Any]:
-        """Each fit's value for each class, if it has a single truth."""
-        wanted, scores, start = set(self.rows.outcome[rows].tolist()), {}, 0
-        for record in read_journal(self.folder):
-            here = range(start, start + len(record.seed))
-            if len(record.classes) == 1 and not wanted.isdisjoint(here):
-                for positions, counts in record.tables():
-                    for outcome, table in zip((start + positions).tolist(), counts, strict=True):
-                        if outcome in wanted:
-                            scores[outcome] = PER_CLASS[metric](Tables([table]))[0].tolist()
-            start = here.stop
-        return [scores.get(outcome) for outcome in self.rows.outcome[rows].tolist()]
-
-    def unmatched_classes(self, metric: str) -> pd.Series:
-        """For `hd95` or `assd`: how many classes the selected fits left without a cluster."""
-        rows = self._chosen_rows().ravel()
-        details = self.rows.details(self.measure(metric).name, rows)
-        counts = [(each or []).count(np.inf) for each in details]
-        totals = np.bincount(self.rows.algorithm[rows], counts, len(self.algorithms))
-        return pd.Series(totals.astype(int), self.algorithms)
-
-    def per_class(self, metric: str = "dice") -> pd.DataFrame:
-        """Like `table`, with a row for each class of the cases that have a single truth.
-
-        `dice`, `iou` and `aa` are there in any run; `hd95` and `assd` if the sweep lists them. A
-        class that some trial leaves without a cluster has an infinite distance.
-        """
-        if metric not in BY_CLASS or not (metric in PER_CLASS or self.measure(metric).on_maps):
-            raise ValueError(unknown("per-class metric", metric, BY_CLASS))
-        rows = self._chosen_rows()
-        has_gap = (self.rows.failed | self.rows.skipped | self.rows.lacks(metric))[rows].any(axis=1)
-        rows = rows[~np.isin(self._cells, self._cells[has_gap])].ravel()
-        rows = rows[self.rows.ok[rows]]
-        scores = (self._from_tables if metric in PER_CLASS else self.rows.details)(metric, rows)
-        scenes = np.take(self.manifest.first_draws, self.rows.scene[rows])
-        records = [
-            (*self.scenes[scene], name, self.algorithms[self.rows.algorithm[row]], value)
-            for row, scene, values in zip(rows, scenes, scores, strict=True)
-            for name, value in zip(
-                self.manifest.facts[self.manifest.scenes[scene].recipe].class_names,
-                values or (),
-                strict=False,
-            )
-        ]
-        frame = pd.DataFrame(records, columns=[*SCENE, "class", "algorithm", "value"])
-        means = frame.pivot_table("value", [*SCENE, "class"], "algorithm", sort=False)
-        return means.reindex(columns=self.algorithms)
-
     def agreement(self) -> pd.DataFrame:
-        """The mean AMI between each two algorithms' results, on a sample of each case's points."""
-        table = pd.DataFrame(np.nan, self.algorithms, self.algorithms)
-        cells, rows = list(self.shown_rows), np.array(list(self.shown_rows.values()), np.intp)
-        shown = dict(zip(cells, self.rows.label_samples(rows), strict=True))
-        adjusted = self.manifest.statistics > 1
-        table.attrs["measure"] = "adjusted mutual information" if adjusted else "NMI"
-        samples = np.array([self.manifest.facts[s.recipe].n_samples for s in self.manifest.scenes])
-        for a, b in itertools.combinations_with_replacement(range(len(self.algorithms)), 2):
-            if scenes := [s for s, of in cells if of == a and (s, b) in shown]:
-                first, second = (np.array([shown[s, each] for s in scenes]) for each in (a, b))
-                scores = agreement(first, second, samples[scenes] if adjusted else None)
-                weights = unit_weights(self.units.iloc[scenes])
-                table.iloc[a, b] = table.iloc[b, a] = np.average(scores, weights=weights)
+        """How alike the algorithms' results are, which needs no truth.
+
+        Returns
+        -------
+        DataFrame by algorithm and algorithm
+            The mean adjusted mutual information, on a sample of each case's points.
+        """
+        table = pd.DataFrame(agreements(self.rows, self.choices), self.algorithms, self.algorithms)
+        is_adjusted = self.manifest.statistics > 1
+        table.attrs["measure"] = "adjusted mutual information" if is_adjusted else "NMI"
         return table
+
+    # Single fits
+
+    def _scenes_where(self, **where: Any) -> pd.DataFrame:
+        """By position, the scenes that have these values. None stands for any."""
+        scenes = self.scenes.to_frame(index=False)
+        for name, wanted in where.items():
+            if wanted is not None:
+                if not (matches := scenes[name] == wanted).any():
+                    raise ValueError(unknown(name, wanted, map(str, scenes[name].unique())))
+                scenes = scenes[matches]
+        return scenes
+
+    def _shown_row(self, algorithm: str, *scene: str | float | None, draw: int) -> int:
+        """`scene` has a value or None for each of `SCENE`."""
+        if algorithm not in self.algorithms:
+            raise ValueError(unknown("algorithm", algorithm, self.algorithms))
+        scenes = self._scenes_where(**dict(zip(SCENE, scene, strict=True)))
+        if open_names := [name for name in SCENE if scenes[name].nunique() > 1]:
+            raise ValueError(f"{len(scenes):,} cases match: give {' and '.join(open_names)} too.")
+        draws = self.rows.draws[scenes.index[0]]
+        if draw not in range(len(draws)):
+            raise ValueError(f"There is no draw {draw!r}: this case has {len(draws)}, from 0.")
+        row = self.choices.medians.get((draws[draw], self.algorithms.get_loc(algorithm)))
+        if row is None:
+            raise ValueError(f"{algorithm!r} has no finished fit of this case.")
+        return row
+
+    def label_map(self, row: int) -> NDArray[Any]:
+        """The labels of any fit.
+
+        If the run did not keep them, a built-in method is fitted again, and checked against the
+        sample of its labels that every fit keeps.
+
+        Parameters
+        ----------
+        row : int
+            The fit's index in `fits`, which is also its index in `selected` and `problems`.
+
+        Returns
+        -------
+        ndarray
+            In the case's shape. With a region, 0 is the outside and clusters count from 1.
+
+        Raises
+        ------
+        ValueError
+            If the fit has no labels, or they cannot be had. The message says why.
+        """
+        rows = self.rows
+        if not (isinstance(row, int | np.integer) and 0 <= row < len(rows.ok)) or rows.pending[row]:
+            raise ValueError(f"{row!r} is not in the index of `fits`.")
+        if not rows.ok[row]:
+            fit = self.problems.loc[row]
+            raise ValueError(f"Fit {row} has the status {fit['status']}: {fit['cause']}")
+        if (kept := rows.kept_map(row)) is not None:
+            return kept
+        from fuzzsweep.pipeline.results.refit import refitted_map  # slow to import
+
+        return refitted_map(rows, row)
+
+    def labels(
+        self,
+        algorithm: str,
+        case: str | None = None,
+        noise: str | None = None,
+        level: float | None = None,
+        dataset: str | None = None,
+        draw: int = 0,
+    ) -> NDArray[Any]:
+        """The labels of the selected candidate's median trial, by the sweep's first metric.
+
+        Parameters
+        ----------
+        algorithm : str
+            Its label.
+        case, noise, level, dataset : optional
+            Enough of them to leave one case at one noise level.
+        draw : int
+            Of the noise, from 0.
+
+        Returns
+        -------
+        ndarray
+            In the case's shape. With a region, 0 is the outside and clusters count from 1.
+        """
+        return self.label_map(self._shown_row(algorithm, dataset, case, noise, level, draw=draw))
+
+    def history(
+        self,
+        algorithm: str,
+        case: str | None = None,
+        noise: str | None = None,
+        level: float | None = None,
+        dataset: str | None = None,
+        draw: int = 0,
+    ) -> NDArray[np.float64]:
+        """The objective at each iteration of the selected candidate's median trial.
+
+        Parameters
+        ----------
+        algorithm : str
+            Its label. The estimator must have an `objective_history_`.
+        case, noise, level, dataset : optional
+            Enough of them to leave one case at one noise level.
+        draw : int
+            Of the noise, from 0.
+
+        Returns
+        -------
+        ndarray of shape (n_iterations,)
+        """
+        row = self._shown_row(algorithm, dataset, case, noise, level, draw=draw)
+        if not self.rows.has_map[row]:
+            raise ValueError(f"A history is kept with its fit's label map. {HOW_TO_KEEP_MAPS}")
+        if (history := self.rows.kept_history(row)) is None:
+            raise ValueError(f"This fit of {algorithm!r} has left no `objective_history_`.")
+        return history
+
+    def prepared(self, scene: int) -> Prepared:
+        """What the methods were given, read from the run's store.
+
+        Parameters
+        ----------
+        scene : int
+            A position in `scenes`, which are the rows of `table`.
+
+        Returns
+        -------
+        case, clean : named tuple
+            The case, with the noisy `data` and its `truths`; and the data before any noise.
+        """
+        return read_scene(self.folder, self.manifest, scene)
+
+    # The report. Its modules import matplotlib, so they are imported on first use.
+
+    def figures(self) -> dict[str, "Figure"]:
+        """Draw the report's figures, which are yours to change and save.
+
+        Returns
+        -------
+        dict of matplotlib.figure.Figure
+            By the names of their files.
+        """
+        from fuzzsweep.pipeline.report.canvas import styled
+        from fuzzsweep.pipeline.report.contents import Contents
+        from fuzzsweep.pipeline.report.document import Plot, blocks_of
+
+        with styled():
+            return {plot.name: plot.draw() for plot in blocks_of(Plot, Contents(self).sections())}
+
+    def report(self) -> Path:
+        """Write the report, its tables and its figures into the run's folder anew.
+
+        Returns
+        -------
+        Path
+            That of `report.html`.
+        """
+        from fuzzsweep.pipeline.report.write import write_report
+
+        return write_report(self, force=True)
+
+    def _repr_html_(self) -> str:
+        from fuzzsweep.pipeline.report.contents import Contents
+        from fuzzsweep.pipeline.report.page import notebook_view
+
+        return notebook_view(Contents(self))
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """Open a run, finished or not. This executes none of its code.
+
+    Parameters
+    ----------
+    folder : str or path
+        The run's folder, such as "runs/quickstart".
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    ValueError
+        If the folder holds no run, or one of a newer format.
+    """
+    return Results(folder)

@@ -1,6 +1,7 @@
 """Joins the fits that a manifest asks for with the outcomes that the journal holds."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,16 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.agreement import stability
 from fuzzsweep.algorithms.scoring.label_sample import POINTS
+from fuzzsweep.datasets.store import Unreadable
+from fuzzsweep.pipeline.results import format1
 from fuzzsweep.pipeline.results.journal import read_journal
 from fuzzsweep.pipeline.results.journal_table import as_numbers, journal_table
+from fuzzsweep.pipeline.results.label_maps import LabelMaps, MapAddress
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
 from fuzzsweep.sweeps.units import draws_of
 
 Positions = NDArray[np.intp]
+SCENE = ["dataset", "case", "noise", "level"]
 
 
 def _strings(values: Any, positions: Positions) -> Any:
@@ -33,9 +38,10 @@ class Rows:
     """
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
-        self._run, self.manifest = run, manifest
+        self.folder, self.manifest = run, manifest
         self.measures = {each.name: each for each in manifest.measures}
         self._journal = journal_table(run, manifest)
+        self._maps = LabelMaps(run)
         self._values: dict[tuple[str, bool], NDArray[np.float64]] = {}
 
         self.draws = draws_of([scene.name for scene in manifest.scenes])  # by first draw
@@ -45,11 +51,6 @@ class Rows:
             span = np.arange(len(self.listed), len(self.listed) + len(block.candidates))
             spans |= {(scene, block.algorithm): span for scene in block.scenes}
             self.listed += block.candidates
-        self.tuned = {
-            block.algorithm
-            for block in manifest.blocks
-            if len(block.candidates) > 1 and not manifest.algorithms[block.algorithm].follows
-        }
         keys = sorted(spans)
         sizes = np.array([len(spans[key]) * manifest.trials for key in keys], np.intp)
         ends = np.cumsum(sizes).tolist()
@@ -132,6 +133,11 @@ class Rows:
     def collapsed(self) -> NDArray[np.bool_]:
         return np.asarray(self._column("collapsed", False) & self.ok)
 
+    def key_of(self, row: int) -> tuple[str, str, int]:
+        """A fit's name in the journal: the digests of its scene and candidate, and its seed."""
+        scene, candidate = self.manifest.scenes[self.scene[row]], self.listed[self.candidate[row]]
+        return scene.digest, candidate.digest, int(self.seed[row])
+
     @cached_property
     def packs(self) -> pd.Categorical:
         """The pack that holds each fit's label map; missing if none was kept."""
@@ -142,6 +148,37 @@ class Rows:
         return self._column("start", -1, self.map_at)
 
     @cached_property
+    def has_map(self) -> NDArray[np.bool_]:
+        """Whether each fit's label map is on disk."""
+        kept = self._maps.packs
+        if self.manifest.format == 1:
+            names = (format1.map_name(*self.key_of(row)) for row in range(len(self.ok)))
+            return np.array([name in kept for name in names])
+        return np.asarray(self.packs.isin(kept) & self.ok)
+
+    def map_address(self, row: int) -> MapAddress:
+        return MapAddress(self.packs[row], int(self.starts[row]))
+
+    def kept_map(self, row: int) -> NDArray[Any] | None:
+        """The fit's label map, if it is on disk."""
+        if not self.has_map[row]:
+            return None
+        manifest = self.manifest
+        with suppress(Unreadable):  # a damaged pack is removed, and the next `run` makes its maps
+            if manifest.format == 1:
+                return format1.read_map(self._maps.folder / format1.map_name(*self.key_of(row)))
+            shape = manifest.facts[manifest.scenes[self.scene[row]].recipe].shape
+            return self._maps.read(self.map_address(row), shape)
+        return None
+
+    def kept_history(self, row: int) -> NDArray[np.float64] | None:
+        """The estimator's `objective_history_`, which is kept with the label map."""
+        if self.has_map[row] and self.manifest.format > 1:
+            with suppress(Unreadable):
+                return self._maps.history(self.map_address(row))
+        return None
+
+    @cached_property
     def versions(self) -> pd.Categorical:
         """The libraries that computed each fit, in words."""
         versions = self._categories("versions", self.outcome)
@@ -150,12 +187,27 @@ class Rows:
             versions = versions.rename_categories({"": text})
         return versions.remove_unused_categories()
 
+    @cached_property
+    def library_versions(self) -> dict[str, list[str]]:
+        """By library, the versions that computed the fits."""
+        found: dict[str, dict[str, None]] = {}
+        for text in self.versions.categories:
+            for name, _, version in (each.partition(" ") for each in text.split(", ")):
+                found.setdefault(name, {})[version] = None
+        return {name: list(versions) for name, versions in found.items()}
+
+    @property
+    def mixed_versions(self) -> str:
+        """In words, the libraries of which several versions computed the fits, if any."""
+        mixed = [f"{n} {' and '.join(v)}" for n, v in self.library_versions.items() if len(v) > 1]
+        return f"The fits were computed by different versions: {'; '.join(mixed)}." if mixed else ""
+
     def label_samples(self, rows: Positions) -> NDArray[np.uint8]:
         """(fits, points), for fits that are ok. Few runs need them, so they are not cached."""
         found, outcomes = np.empty((len(rows), POINTS), np.uint8), self.outcome[rows]
         order, start = np.argsort(outcomes), 0
         ordered = outcomes[order]
-        for batch in read_journal(self._run):
+        for batch in read_journal(self.folder):
             here = order[slice(*np.searchsorted(ordered, [start, start + len(batch.seed)]))]
             if len(here):
                 found[here] = batch.samples_by_fit()[outcomes[here] - start]

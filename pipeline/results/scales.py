@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.boundaries import COUNTS, at_best_scale, f_measure
@@ -16,6 +17,9 @@ from fuzzsweep.algorithms.scoring.metrics import METRICS
 from fuzzsweep.algorithms.scoring.tables import Scores
 from fuzzsweep.pipeline.results.rows import Positions, Rows
 from fuzzsweep.sweeps.measures import Measure
+from fuzzsweep.sweeps.units import unit_weights, units_of
+
+HOW_TO_SCORE_ALL = "List it as {{name: {}, fits: all}}, and `run` the sweep again."
 
 # From terms (scenes, scales, terms), the scenes' weights and whether the scales are in order, the
 # terms (scenes, terms) at the chosen scales.
@@ -29,6 +33,7 @@ class Pooling:
         self._rows, self.measure = rows, measure
         self.is_counted = measure.on_maps and measure.name == "boundary_f"
         self.is_by_size = measure.origin == "table" and METRICS[measure.name].pooled
+        self.is_pooled = self.is_counted or self.is_by_size  # and so not the mean of the scores
 
     def sizes(self) -> Scores:
         """What each scene weighs beside the weight of its unit."""
@@ -99,3 +104,34 @@ def _scales_of(rows: Rows, scenes: Positions, algorithm: int) -> tuple[Positions
     if len(varied) == 1 and all(type(value) in (int, float) for value in varied[0]):
         return first[:, np.argsort(varied[0], kind="stable")], True
     return first, False
+
+
+def has_all_scales(rows: Rows, metric: str) -> bool:
+    """Whether the metric is computed for every fit that ODS and OIS compare."""
+    return not (rows.lacks(metric) & np.isin(rows.algorithm, rows.manifest.enumerated)).any()
+
+
+def at_scales(rows: Rows, choice: Choice, measure: Measure, scenes: pd.DataFrame) -> Scores:
+    """Each algorithm's score on the scenes that have a truth. Their index is their position."""
+    manifest, pooling, infos = rows.manifest, Pooling(rows, measure), rows.manifest.scene_infos
+    if not has_all_scales(rows, measure.name):
+        raise ValueError(
+            f"ODS and OIS need {measure.name} for every fit of a grid, and it was "
+            f"computed for the selected ones. {HOW_TO_SCORE_ALL.format(measure.name)}"
+        )
+    if not manifest.has_truth:
+        raise ValueError("ODS and OIS are chosen with the true labels, and this run has none.")
+    scores = np.full(len(manifest.algorithms), np.nan)
+    scenes = scenes[np.array([each.labelled for each in infos])[scenes.index]]
+    if scenes.empty:
+        return scores
+    weights = unit_weights(np.array(units_of(infos))[scenes.index])
+    groups = scenes.groupby(["dataset", "noise", "level"]).indices.values()
+    for algorithm in manifest.enumerated:
+        sums = []
+        for group in groups:
+            terms, is_ordered = pooling.over_draws(scenes.index.to_numpy()[group], algorithm)
+            chosen = choice(pooling, terms, weights[group], is_ordered)
+            sums.append(weights[group] @ chosen)
+        scores[algorithm] = pooling.score(np.sum(sums, axis=0))
+    return scores

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fuzzsweep.algorithms.scoring.metrics import score
-    from fuzzsweep.pipeline.report.results import Results, load
+    from fuzzsweep.pipeline.results.results import Results, load
     from fuzzsweep.pipeline.run import run
     from fuzzsweep.pipeline.segment import segment
     from fuzzsweep.pipeline.stats.ranking import topsis
@@ -20,8 +20,8 @@ if Path(__file__).with_name("datasets").is_file():
 
 __all__ = ["Results", "load", "run", "score", "segment", "topsis"]
 _MODULES = {
-    "Results": "pipeline.report.results",
-    "load": "pipeline.report.results",
+    "Results": "pipeline.results.results",
+    "load": "pipeline.results.results",
     "run": "pipeline.run",
     "score": "algorithms.scoring.metrics",
     "segment": "pipeline.segment",

@@ -115,7 +115,7 @@ def answers(results):
         for (_, case, noise, level), scores in results.table().iterrows()
         for algorithm in scores.dropna().index
     ]
-    maps = {row: results.label_map(row) for row in results.fits.query("status == 'ok'").index}
+    maps = {row: results.rows.kept_map(row) for row in results.fits.query("status == 'ok'").index}
     found["label_map"] = [
         {"row": row, "labels": str(labels.tolist())}
         for row, labels in maps.items()

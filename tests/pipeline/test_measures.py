@@ -16,7 +16,7 @@ import fuzzsweep
 from fuzzsweep.algorithms import FCM
 from fuzzsweep.algorithms.scoring.boundaries import recall_and_precision
 from fuzzsweep.pipeline.results.journal import read_journal, segments
-from fuzzsweep.pipeline.results.scales import scales_of
+from fuzzsweep.pipeline.results.scales import Pooling, scales_of
 
 GRID = {"name": "fcm", "grid": {"n_clusters": [4, 2, 3, 5]}}
 OWN = """
@@ -126,7 +126,7 @@ def test_a_deferred_metric_that_fails_changes_no_choice(tmp_path, images):
     broken = {"name": "own.py:broken", "fits": "selected"}
     plain = run(tmp_path, images, "plain", metrics=["dice"], algorithms=[GRID])
     results = run(tmp_path, images, metrics=["dice", broken], algorithms=[GRID])
-    assert results.choices == plain.choices
+    assert results.choices.first == plain.choices.first
     assert results.problems["cause"].tolist() == ["RuntimeError: no score"] * 3
     for retry, added in ((False, 0), (True, 1)):
         count = len(segments(results.folder))
@@ -166,7 +166,7 @@ def test_scikit_learns_metrics_by_their_names(tmp_path):
     assert row["cohen_kappa_score"] == pytest.approx(row["kappa"])
     costs = [each.name for each in results.manifest.metrics if each.lower_is_better]
     assert costs == ["davies_bouldin_score", "zero_one_loss"]
-    assert not results.measure("davies_bouldin_score").needs_truth
+    assert not results.manifest.measure("davies_bouldin_score").needs_truth
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_the_berkeley_benchmarks_example_at_each_scale_and_at_ods_and_ois(tmp_pa
         "select": "oracle",
     }
     results = run_here(sweep, tmp_path)
-    pooling = results.pooling()
+    pooling = Pooling(results.rows, results.manifest.measure())
     counts = pooling.terms(scales_of(results.rows, np.arange(5), 0)[0]).sum(axis=0)
     published = [
         [0.602460, 0.443234, 0.383224, 0.380361, 0.274196],

@@ -88,8 +88,8 @@ def test_oracle_tables_hold_the_best_mean_and_say_so(results):
 
 
 def test_a_kept_label_map_is_the_one_that_was_scored(results):
-    assert len(results.shown_rows) == 12
-    for (scene, _), row in results.shown_rows.items():
+    assert len(results.choices.shown) == 12
+    for (scene, _), row in results.choices.shown.items():
         truth = results.prepared(scene).case.truths[0].codes
         assert fuzzsweep.score(results.label_map(row), truth)["nmi"] == pytest.approx(
             results.fits.nmi[row]

@@ -106,7 +106,7 @@ def test_a_method_that_does_not_repeat_itself_is_shown_as_it_was_scored(sweep, t
     results = sweep(trials=3, algorithms=["m.py:unseeded"])
     assert len(calls(tmp_path, "fit")) == 6
     for row, nmi in results.fits.nmi.items():
-        labels = results.label_map(row)
+        labels = results.rows.kept_map(row)
         assert normalized_mutual_info_score(TRUTH.ravel(), labels.ravel()) == pytest.approx(nmi)
 
 
@@ -238,7 +238,7 @@ def test_a_lost_store_is_built_again(sweep, tmp_path, lost, is_deleted):
     keys = {"algorithms": ["fcm", "m.py:net"], "noise": ["none", {"kind": "gaussian", "std": 0.1}]}
 
     def state(results):
-        maps = [results.label_map(row) for row in results.fits.index]
+        maps = [results.rows.kept_map(row) for row in results.fits.index]
         return [*maps, *(results.prepared(scene).case.data for scene in range(4))]
 
     first = sweep(**keys)
@@ -256,7 +256,7 @@ def test_a_lost_store_is_built_again(sweep, tmp_path, lost, is_deleted):
 def test_rows_keep_their_libraries_and_the_report_says_when_they_differ(
     sweep, tmp_path, monkeypatch
 ):
-    assert not sweep(algorithms=["fcm"]).mixed_versions
+    assert not sweep(algorithms=["fcm"]).rows.mixed_versions
     monkeypatch.setattr("platform.python_version", lambda: "3.99.0")
     results = sweep(algorithms=["fcm", "kmeans"])
     assert list(results.fits.versions.str.contains("python 3.99.0")) == [False, True] * 2
@@ -289,8 +289,8 @@ def test_only_the_cheap_maps_that_are_shown_are_made_again(tmp_path):
     results = run_here({"trials": 5, "datasets": [MOSAICS], "algorithms": ["fcm"]}, tmp_path)
     added = [record for record in read_journal(tmp_path) if not record.clusters]
     assert sum(len(record.seed) for record in added) <= 3
-    assert results.has_map[list(results.shown_rows.values())].all()
-    assert results.has_map.sum() < 15
+    assert results.rows.has_map[list(results.choices.shown.values())].all()
+    assert results.rows.has_map.sum() < 15
 
 
 def test_plan_measures_a_sample_and_writes_nothing(sweep, tmp_path):
