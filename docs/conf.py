@@ -14,7 +14,7 @@ release = tomllib.loads(_PYPROJECT.read_text("utf-8"))["project"]["version"]
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
-smartquotes = False  # it would turn an option's two hyphens into a dash
+smartquotes_action = "D"  # dashes only, so that quoted values can be copied
 highlight_language = "text"
 
 default_role = "py:obj"

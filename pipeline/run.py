@@ -1,4 +1,4 @@
-"""`fuzzsweep.run`, which plans, computes what is missing and reports; and its dry run."""
+"""`fuzzsweep.run`, which plans, computes what is missing and reports; and `fuzzsweep.plan`."""
 
 import itertools
 import tempfile
@@ -39,13 +39,60 @@ def run(
     report: bool = True,
     progress: bool = True,
 ) -> Results:
-    """Run a sweep into the folder `out` (by default runs/NAME), or resume it there.
+    """Run a sweep, or resume it. Only the fits that its folder lacks are computed.
 
-    `sweep` is a file, the name of a built-in sweep, or a dict. Fits run on `client` if one is
-    given, and otherwise on the cluster that a `cluster` file or dict describes: by default a local
-    one, with `workers` processes. With `workers=0` they run in this process.
+    A fit that raises, crashes or times out becomes a row with the status "failed", and the others
+    go on. A script needs no `__main__` guard.
 
-    Bad input raises a `ValueError` before any fit. Fits that fail are rows of the results.
+    Parameters
+    ----------
+    sweep : str, path or dict
+        A sweep file, the name of a built-in sweep such as "quickstart", or a dict with the keys of
+        a sweep file. A dict may also hold arrays, DataFrames, functions and estimators.
+    out : str or path, optional
+        The run's folder. By default "runs/NAME" in the working directory, after the sweep's name.
+    client : distributed.Client, optional
+        A Dask client on which to fit. Its cluster is left running.
+    cluster : str, path or dict, optional
+        A cluster file, or a dict with its keys. By default fits run on this machine.
+    workers : int, optional
+        The number of processes on this machine; by default one for each core, if memory allows.
+        With 0, fits run in this process, where a debugger can stop them but a timeout cannot.
+    retry_failed : bool, default False
+        Whether to try again the fits that failed in an earlier run.
+    report : bool, default True
+        Whether to bring "report.html", the tables and the figures in `out` up to date.
+    progress : bool, default True
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Results
+        Every fit, with the tables and rankings that follow from them.
+
+    Raises
+    ------
+    ValueError
+        If the sweep, its data or the cluster's settings are wrong, or if `out` holds something
+        other than a run of this sweep.
+    OSError
+        If the disk is full or the cluster is lost. The same call then resumes.
+
+    See Also
+    --------
+    plan : Check a sweep and estimate its cost, without running it.
+    load : Open a stored run.
+
+    Examples
+    --------
+    >>> import fuzzsweep
+    >>> sweep = {
+    ...     "datasets": [{"kind": "phantoms", "clusters": 3, "size": 32}],
+    ...     "algorithms": ["fcm", "kmeans"],
+    ... }
+    >>> results = fuzzsweep.run(sweep, "runs/phantoms", workers=0, report=False)
+    >>> results.table("nmi").shape  # three cases, two algorithms
+    (3, 2)
     """
     if client is not None and workers is not None:
         raise ValueError("Give either a client or a number of workers, not both.")
@@ -57,8 +104,8 @@ def run(
             Store(store).remove_damaged()
         with started(request, location, settings, client, quiet=not progress) as driver:
             for attempt in itertools.count(1):
-                plan = Plan(request, driver.read_cases)
-                session = Session(plan, driver, settings.store, retry_failed=retry_failed)
+                planned = Plan(request, driver.read_cases)
+                session = Session(planned, driver, settings.store, retry_failed=retry_failed)
                 try:
                     results = session.complete()
                     break
@@ -74,9 +121,47 @@ def run(
     return results
 
 
-def forecast(sweep: SweepLike, out: Path | None = None, workers: int | None = None) -> Forecast:
-    """Check a sweep, and say what `run` would do. Nothing is written to `out`."""
-    request = Request.of(sweep, out)
+def plan(
+    sweep: SweepLike, out: str | PathLike[str] | None = None, *, workers: int | None = None
+) -> Forecast:
+    """Check a sweep with its data, and say what `run` would do.
+
+    Time and disk are estimated from a few fits in a temporary folder, so your own code is called.
+
+    Parameters
+    ----------
+    sweep : str, path or dict
+        A sweep file, the name of a built-in sweep, or a dict with the keys of a sweep file.
+    out : str or path, optional
+        The run's folder, whose finished fits count as done. Nothing is written there. By default
+        "runs/NAME" in the working directory, after the sweep's name.
+    workers : int, optional
+        The number of processes that read the cases and make the sample. 0 uses this process.
+
+    Returns
+    -------
+    Forecast
+        A dataclass. `fits`, `done`, `skipped` and `todo` count the fits. `seconds` is the time
+        that those to do would take on one worker, and `disk_bytes` their size. `datasets` says
+        what was read, `skips` why fits do not apply, and `changes` why finished ones are void.
+
+    Raises
+    ------
+    ValueError
+        If the sweep or its data are wrong.
+
+    Examples
+    --------
+    >>> import fuzzsweep
+    >>> sweep = {
+    ...     "datasets": [{"kind": "phantoms", "clusters": 3, "size": 32}],
+    ...     "algorithms": [{"name": "fcm", "grid": {"m": [1.5, 2]}}],
+    ...     "trials": 5,
+    ... }
+    >>> fuzzsweep.plan(sweep, workers=0).todo  # three cases, two candidates, five trials
+    30
+    """
+    request = Request.of(sweep, None if out is None else Path(out).expanduser())
     timeout = min(request.sweep.timeout or LONGEST_STEP, LONGEST_STEP)
     hurried = request._replace(sweep=request.sweep.model_copy(update={"timeout": timeout}))
     with (
@@ -84,6 +169,6 @@ def forecast(sweep: SweepLike, out: Path | None = None, workers: int | None = No
         own_generators(),
         started(hurried, store, cluster_from(None, workers), None, quiet=True) as driver,
     ):
-        plan = Plan(request, partial(driver.read_cases, keep=False))
-        rounds = Rounds(plan, driver.present_hashes)
-        return forecast_of(plan, rounds, Sampler(plan, driver, rounds.index).estimate)
+        planned = Plan(request, partial(driver.read_cases, keep=False))
+        rounds = Rounds(planned, driver.present_hashes)
+        return forecast_of(planned, rounds, Sampler(planned, driver, rounds.index).estimate)

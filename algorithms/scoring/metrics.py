@@ -196,8 +196,9 @@ def score(
     truth : array of the same shape, or a list of them
         One for each annotator. Every label is a class, 0 included.
     metrics : sequence of str, default ("nmi", "ri", "ca")
-        Built-in names. `dice`, `iou`, `aa`, `hd95` and `assd` also come with the suffix
-        `_per_class`, which needs a single truth.
+        Any of "ca", "aa", "kappa", "dice", "iou", "nca", "nmi", "nmi_geometric", "ami", "ri",
+        "ari", "pri", "voi", "covering", "gce", "boundary_f", "bde", "hd95" and "assd". With a
+        single truth, "dice", "iou", "aa", "hd95" and "assd" also take the suffix "_per_class".
     spacing : sequence of float, optional
         The distance between adjacent samples along each axis of the array, and so the unit of
         `hd95` and `assd`. By default 1.
@@ -209,9 +210,15 @@ def score(
     dict
         A number for each metric, or a dict by class for one with `_per_class`.
 
+    Raises
+    ------
+    ValueError
+        If the shapes differ, or a metric is unknown or does not suit the labels' shape.
+
     Examples
     --------
-    >>> score([[0, 0, 1, 1]], [[5, 5, 5, 7]], ["ca", "assd_per_class"], spacing=(1, 3))
+    >>> import fuzzsweep
+    >>> fuzzsweep.score([[0, 0, 1, 1]], [[5, 5, 5, 7]], ["ca", "assd_per_class"], spacing=(1, 3))
     {'ca': 0.75, 'assd_per_class': {5: 0.6, 7: 1.0}}
     """
     names = [metrics] if isinstance(metrics, str) else metrics

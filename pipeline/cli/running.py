@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+import fuzzsweep
 from fuzzsweep.pipeline.cli.output import (
     AsJson,
     Folder,
@@ -62,10 +63,9 @@ def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None
     """Check a sweep, count its fits and estimate time and disk from a short sample of them."""
     from fuzzsweep.pipeline.driver.progress import duration
     from fuzzsweep.pipeline.report.document import counted
-    from fuzzsweep.pipeline.run import forecast
 
     with redirect_stdout(sys.stderr):
-        ahead = forecast(sweep, out)
+        ahead = fuzzsweep.plan(sweep, out)
     if as_json:
         print_json(asdict(ahead))
         return

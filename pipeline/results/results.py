@@ -752,10 +752,19 @@ def load(folder: str | PathLike[str]) -> Results:
     Returns
     -------
     Results
+        The fits that are finished now, with their tables and rankings.
 
     Raises
     ------
     ValueError
         If the folder holds no run, or one of a newer format.
+
+    Examples
+    --------
+    >>> import fuzzsweep
+    >>> sweep = {"datasets": [{"kind": "phantoms", "size": 32}], "algorithms": ["fcm"]}
+    >>> _ = fuzzsweep.run(sweep, "runs/first", workers=0, report=False)
+    >>> fuzzsweep.load("runs/first").fits["status"].value_counts().to_dict()
+    {'ok': 15}
     """
     return Results(folder)

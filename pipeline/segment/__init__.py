@@ -39,33 +39,40 @@ def segment(
     Parameters
     ----------
     image : path or array, or a list of them
-        Each image of a list is segmented by itself.
+        A file in any format that fuzzsweep reads, an array or a Pillow image. Each image of a list
+        is segmented by itself.
     n_clusters : int, optional
-        It may be left out for a method that finds the number, or takes none.
-    algorithm, features : optional
-        As they are written in a sweep.
+        The number of clusters. It may be left out for a method that finds it, or takes none.
+    algorithm : str, function, class or estimator, optional
+        A built-in name such as "fcm", a dotted name, "file.py:name", or your own object. The
+        default is "auto", which chooses "fuzzy-mrf" or "region-merging" from the image. It has no
+        parameters, so with `params` the default is "region-merging".
+    features : str, function or dict, optional
+        What the method clusters: "pixels" (the default), "lab", "gabor" or your own extractor. A
+        dict gives parameters too, as in `{"gabor": {"smoothing": 3}}`.
     source : path or array, or a list of them, optional
         Images to transfer from. They are read with the image's `range`, `axes` and `spacing`, and
         with its `roi` if that is "nonzero".
     source_clusters : int, optional
         The number of classes in each source.
     random_state : int, default 0
+        Seeds the method's start.
     prototypes : path or array, or a list of them, optional
         Sources that were saved without their images.
     range : pair of float, float or "data", optional
         The stored values that count as 0 and 1.
     roi : "nonzero", path or array, optional
-        The region to segment. No-data and NaN are outside it in any case.
+        The region to segment. No-data, NaN and transparent pixels are always outside it.
     axes : str, optional
         A letter for each axis, such as "zyx" or "yxc". By default what the file says.
     spacing : sequence of float, optional
-        For each spatial axis. By default what the file says.
+        The distance between samples along each spatial axis. By default what the file says.
     channels : path or array, or a list of them, optional
         Further images on the same grid, such as T2 and PD, whose channels follow the image's.
     variable : str, optional
         The matrix in a MAT file that has several.
     **params
-        For the algorithm.
+        The algorithm's parameters, such as `m=1.5` for "fcm".
 
     Returns
     -------
@@ -80,7 +87,10 @@ def segment(
 
     Examples
     --------
-    >>> segment(np.array([[0, 200, 210], [0, 90, 80]], np.uint8), 2, "fcm", roi="nonzero").tolist()
+    >>> import fuzzsweep
+    >>> import numpy as np
+    >>> image = np.array([[0, 200, 210], [0, 90, 80]], np.uint8)
+    >>> fuzzsweep.segment(image, 2, "fcm", roi="nonzero").tolist()
     [[0, 2, 2], [0, 1, 1]]
     """
     if channels is not None and is_several(image):

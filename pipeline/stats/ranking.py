@@ -61,10 +61,43 @@ def topsis(
     weights: Weights = None,
     cost: Collection[Hashable] = (),
 ) -> pd.Series:
-    """Closeness from 0 to 1, best first. Rows are alternatives and columns are criteria.
+    """Rank alternatives by their closeness to the best value of every criterion (TOPSIS).
 
-    `weights` has one for each column, or maps some columns to theirs and leaves the rest at 1.
-    `cost` names the columns in which lower is better. Ties keep their order.
+    Parameters
+    ----------
+    frame : DataFrame
+        Finite numbers, with a row for each alternative and a column for each criterion.
+    normalize : {"vector", "minmax", "none"}, default "vector"
+        Divides each column by its Euclidean length, by its range, or by nothing. "none" suits
+        columns that share a unit, such as one metric on several images.
+    weights : sequence of float or mapping, optional
+        One for each column in order, or those of some columns by name, with the rest at 1. Only
+        their ratios matter. By default they are equal.
+    cost : collection of column names, default ()
+        The criteria in which lower is better. Nothing is guessed from a column's name.
+
+    Returns
+    -------
+    Series
+        Each alternative's closeness, best first. It is 1 for one that is best in every criterion,
+        0 for one that is worst in all, and 0.5 if all are alike. Ties keep their order.
+
+    Raises
+    ------
+    ValueError
+        If a cell is not a finite number, a weight is negative, or a name is not a column's.
+
+    References
+    ----------
+    Hwang and Yoon, Multiple Attribute Decision Making: Methods and Applications, Springer, 1981.
+
+    Examples
+    --------
+    >>> import fuzzsweep
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"accuracy": [0.9, 0.8], "seconds": [30, 2]}, ["slow", "quick"])
+    >>> fuzzsweep.topsis(table, "minmax", {"accuracy": 3}, cost=["seconds"]).round(2).to_dict()
+    {'slow': 0.75, 'quick': 0.25}
     """
     frame = pd.DataFrame(frame)
     if normalize not in NORMALIZATIONS:

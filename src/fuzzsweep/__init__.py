@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fuzzsweep.algorithms.scoring.metrics import score
     from fuzzsweep.pipeline.results.results import Results, load
-    from fuzzsweep.pipeline.run import run
+    from fuzzsweep.pipeline.run import plan, run
     from fuzzsweep.pipeline.segment import segment
     from fuzzsweep.pipeline.stats.ranking import topsis
 
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 if Path(__file__).with_name("datasets").is_file():
     __path__.append(str(Path(__file__).parents[2]))
 
-__all__ = ["Results", "load", "run", "score", "segment", "topsis"]
+__all__ = ["Results", "load", "plan", "run", "score", "segment", "topsis"]
 _MODULES = {
     "Results": "pipeline.results.results",
     "load": "pipeline.results.results",
+    "plan": "pipeline.run",
     "run": "pipeline.run",
     "score": "algorithms.scoring.metrics",
     "segment": "pipeline.segment",

@@ -19,7 +19,7 @@ from sweeping import MOSAICS, assert_same_rows, forecast, run_here, write, write
 from fuzzsweep.algorithms.needs import Needs, Resources
 from fuzzsweep.datasets.store import Store
 from fuzzsweep.pipeline.driver.placement import places_for
-from fuzzsweep.pipeline.run import forecast as sampled_forecast
+from fuzzsweep.pipeline.run import plan as sampled_forecast
 from fuzzsweep.pipeline.worker.devices import Device, visible_devices
 from fuzzsweep.pipeline.worker.sandbox_handle import Allotment
 from fuzzsweep.pipeline.worker.sandbox_pool import Sandboxes

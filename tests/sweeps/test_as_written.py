@@ -14,7 +14,7 @@ from sweeping import run_here
 
 import fuzzsweep
 from fuzzsweep.algorithms import FCM
-from fuzzsweep.pipeline.run import forecast as dry_run
+from fuzzsweep.pipeline.run import plan as dry_run
 from fuzzsweep.sweeps.noise_levels import noise_levels
 
 X, Y = make_blobs(60, centers=3, random_state=1)
