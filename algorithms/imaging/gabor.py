@@ -37,6 +37,22 @@ def _wave(sigma: float, reach: int, frequency: float, step: float) -> NDArray[np
     return np.asarray(wave / (math.sqrt(2 * math.pi) * sigma / step))
 
 
+def envelope(frequency: float, bandwidth: float) -> float:
+    """The standard deviation of a Gabor filter's Gaussian, for a bandwidth in octaves."""
+    spread = math.sqrt(math.log(2) / 2) / math.pi * (2**bandwidth + 1) / (2**bandwidth - 1)
+    return spread / frequency
+
+
+def waves(
+    frequency: float, angle: float, sigma: float, steps: tuple[float, ...] = (1, 1)
+) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
+    """A Gabor filter as its taps down and across."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    reach = math.ceil(max(abs(3 * sigma * cos), abs(3 * sigma * sin), 1))
+    down = _wave(sigma, reach, frequency * sin, steps[0])
+    return down, _wave(sigma, reach, frequency * cos, steps[1])
+
+
 def magnitudes(
     image: NDArray[Any],
     frequencies: list[float],
@@ -50,9 +66,8 @@ def magnitudes(
     """
     height, width = image.shape
     responses = np.empty((len(frequencies), orientations, height, width), np.float32)
-    spread = math.sqrt(math.log(2) / 2) / math.pi * (2**bandwidth + 1) / (2**bandwidth - 1)
     for band, frequency in zip(responses, frequencies, strict=True):
-        sigma = spread / frequency
+        sigma = envelope(frequency, bandwidth)
         margin = math.ceil(max(3 * sigma, 1))
         if margin > 2000:
             raise ValueError(
@@ -62,11 +77,8 @@ def magnitudes(
         rows, columns = (fft.next_fast_len(length) for length in padded.shape)
         spectrum = fft.fft2(padded, (rows, columns))
         for turn, response in enumerate(band):
-            angle = math.pi * turn / orientations
-            cos, sin = math.cos(angle), math.sin(angle)
-            reach = math.ceil(max(abs(3 * sigma * cos), abs(3 * sigma * sin), 1))
-            down = _spectrum(_wave(sigma, reach, frequency * sin, steps[0]), rows)
-            across = _spectrum(_wave(sigma, reach, frequency * cos, steps[1]), columns)
+            taps = waves(frequency, math.pi * turn / orientations, sigma, steps)
+            down, across = map(_spectrum, taps, (rows, columns))
             half = fft.ifft(spectrum * down[:, None], axis=0, overwrite_x=True)[margin:][:height]
             half *= across
             np.abs(fft.ifft(half, overwrite_x=True)[:, margin : margin + width], out=response)

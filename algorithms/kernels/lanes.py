@@ -41,9 +41,14 @@ def aligned_zeros(shape: tuple[int, ...], like: Array) -> Array:
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, count: int = 0) -> None:
-        self.dtype, self.count = dtype, count or TILE_BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Lanes({dtype} x {self.count})")
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype} x {count})")
+
+
+def _count(dtype: Any, width: int) -> int:
+    """How many numbers of this type fit in `width` bytes."""
+    return int(width * 8 // dtype.bitwidth)
 
 
 def _model(manager: Any, lanes: _LanesType) -> Any:
@@ -103,15 +108,20 @@ def _row(context: Any, builder: Any, signature: Any, values: Any, count: int) ->
     return builder.bitcast(first, vector.as_pointer())
 
 
-@_intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """`array[index]` as lanes."""
-    lanes = _LanesType(array.dtype)
+def _loading(width: int) -> Callable[..., Lanes]:
+    def load(typing: Any, array: Any, index: Any) -> Any:
+        lanes = _LanesType(array.dtype, _count(array.dtype, width))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_row(context, builder, signature, values, lanes.count), align=1)
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_row(context, builder, signature, values, lanes.count), align=1)
 
-    return lanes(array, index), emit
+        return lanes(array, index), emit
+
+    return _intrinsic(load)
+
+
+load = _loading(TILE_BYTES)  # `array[index]` as lanes
+load_register = _loading(REGISTER_BYTES)  # the same, for work that is too narrow to fill a tile
 
 
 @_intrinsic
@@ -127,15 +137,21 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, index, lanes), emit
 
 
-@_intrinsic
-def fill(typing: Any, array: Any, value: Any) -> Any:
-    """Lanes of `array`'s precision that all hold `value`."""
-    lanes = _LanesType(array.dtype)
+def _filling(width: int) -> Callable[..., Lanes]:
+    def fill(typing: Any, array: Any, value: Any) -> Any:
+        lanes = _LanesType(array.dtype, _count(array.dtype, width))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _splat(builder, context.cast(builder, values[1], value, lanes.dtype), lanes.count)
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            scalar = context.cast(builder, values[1], value, lanes.dtype)
+            return _splat(builder, scalar, lanes.count)
 
-    return lanes(array, value), emit
+        return lanes(array, value), emit
+
+    return _intrinsic(fill)
+
+
+fill = _filling(TILE_BYTES)  # lanes of `array`'s precision that all hold `value`
+fill_register = _filling(REGISTER_BYTES)
 
 
 @_intrinsic
@@ -180,7 +196,7 @@ def drain(typing: Any, sums: Any, index: Any) -> Any:
     """The running sum at `index` as a float64; it starts again from zero."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row = _row(context, builder, signature, values, _LanesType(sums.dtype).count // REGISTERS)
+        row = _row(context, builder, signature, values, _count(sums.dtype, REGISTER_BYTES))
         vector = builder.load(row, align=1)
         builder.store(ir.Constant(vector.type, None), row, align=1)
         return _sum_across(builder, vector)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +11,19 @@ from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.engine.lloyd import kmeans
 from fuzzsweep.algorithms.engine.tiles import Tiles
-from fuzzsweep.algorithms.imaging.gabor import magnitudes, smooth
-from fuzzsweep.algorithms.imaging.grid import Grid, Shape
+from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.imaging.images import blurred
-from fuzzsweep.algorithms.imaging.neighbourhood import Neighbourhood
-from fuzzsweep.algorithms.kernels.grid import LINKS, upsample
 from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.kernels.planes import add_to_cells
+from fuzzsweep.algorithms.merging import filters
+from fuzzsweep.algorithms.merging.wavefront import LINKS, neighbours
 from fuzzsweep.algorithms.sharing import read_only
 
 MOST_BANDS = 32  # a region has too few cells for a larger covariance
 _CELLS = 3600  # about the most, whatever the image's size
 _LEAST_HALVED = 4  # pixels in the side of a cell; half of less would hold too little of a texture
-_ORIENTATIONS = 6
 _FREQUENCIES = (0.4, 0.25, 0.15, 0.09, 0.055)  # cycles per pixel
-_BANDWIDTH = 1.3  # octaves
-_SPOTS = (1, 2, 4)  # pixels: the blurs whose differences find bright and dark spots
 _SPOT_REACH = 1.5  # pixels over which a spot's energy is spread
-_CARTOON = 15  # pixels in the running median
 _FLAT = 0.1  # of the gap between two colours
 _PATTERN = 0.15  # flat colours that differ across more of the links than this are a texture
 _FAINT = 0.02  # a texture of less contrast counts as flat
@@ -41,7 +37,7 @@ class Cells(NamedTuple):
     pixels: Grid
     grid: Grid  # of the cells; those with a pixel inside the region are inside
     image: Array  # (H, W, bands), without impulses
-    guide: Array  # the same, slightly blurred
+    guide: Array  # (bands, H, W): the same, slightly blurred
     colours: Array  # (rows, columns, bands): the guide's means
     scatter: Array  # (rows, columns): the guide's usual variance within the cells around here
     features: Array  # (cells inside, D): the colours, then the log energies of the texture filters
@@ -52,11 +48,8 @@ class Cells(NamedTuple):
         if self.side == 1:
             return memberships
         of_cells = self.grid.scatter(memberships)
-        of_pixels = upsample(self.guide, self.colours, self.scatter, of_cells, self.side)
-        if self.pixels.roi is None:
-            return self.pixels.gather(of_pixels)
-        inside = self.pixels.gather(of_pixels)
-        return np.asarray(inside / inside.sum(axis=1, keepdims=True))  # outside cells gave nothing
+        of_pixels = filters.upsampled(self.guide, self.colours, self.scatter, of_cells, self.side)
+        return self.pixels.gather(of_pixels)
 
     def without_texture(self) -> "Cells":
         bands = self.colours.shape[2]
@@ -79,58 +72,11 @@ def cell_side(height: int, width: int, inside: int) -> int:
     return math.ceil(max(math.sqrt(area / _CELLS), max(height, width) / _CELLS))
 
 
-def _shares(pixels: slice, length: int, side: int) -> tuple[slice, Array]:
-    """Along one axis: the cells that these pixels touch, and each pixel's share of each cell."""
-    owners = np.arange(pixels.start, pixels.stop) // side
-    cells = np.arange(owners[0], owners[-1] + 1)[:, None]
-    shares = (owners == cells) / np.minimum(side, length - cells * side)
-    return slice(owners[0], owners[-1] + 1), shares.astype(np.float32)
-
-
-def _add_to_means(
-    means: Array, planes: Array, window: tuple[slice, ...], shape: Shape, side: int
-) -> None:
-    """Add the planes (D, h, w) of one window to the cells' means (D, rows, columns)."""
-    (rows, down), (columns, across) = map(_shares, window, shape, (side, side))
-    means[:, rows, columns] += down @ planes @ across.T
-
-
 def fewer_bands(image: Array) -> Array:
     """A hyperspectral image with runs of adjacent bands averaged; any other as it is."""
     if image.shape[2] <= MOST_BANDS:
         return image
     return np.dstack([run.mean(axis=2) for run in np.array_split(image, MOST_BANDS, axis=2)])
-
-
-def without_impulses(image: Array) -> Array:
-    """Give each black or white value that stands out from its 3 × 3 window the window's median."""
-    near = Neighbourhood(Grid(image.shape[:2]))
-    values = near.grid.gather(image)
-    median = near.median(values)
-    deviation = np.abs(values - median)
-    impulse = ((values == 0) | (values == 1)) & (deviation > 5 * near.median(deviation))
-    return np.where(impulse, median, values).reshape(image.shape)
-
-
-def _detail(grey: Array) -> Array:
-    """The image less its running median, across and then down.
-
-    The median keeps steps, which would otherwise ring in the filters and look like a texture.
-    """
-    cartoon, reach = grey, _CARTOON // 2
-    for _ in range(2):
-        lines = np.pad(cartoon, [(0, 0), (reach, reach)], "symmetric")
-        # As one long line, for which SciPy has a much faster method.
-        medians = ndimage.median_filter(lines.ravel(), _CARTOON).reshape(lines.shape)
-        cartoon = medians[:, reach:-reach].T
-    return np.asarray(grey - cartoon)
-
-
-def _spots(grey: Array) -> Array:
-    """The energies (6, H, W) of bright and of dark spots, which Gabor magnitudes confuse."""
-    blurs = np.array([grey, *(ndimage.gaussian_filter(grey, sigma) for sigma in _SPOTS)])
-    contrasts = blurs[:-1] - blurs[1:]
-    return np.asarray(np.concatenate([contrasts, -contrasts]).clip(0) ** 2)
 
 
 def _windows(length: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:
@@ -140,22 +86,32 @@ def _windows(length: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:
         yield slice(start, stop), slice(first, stop + margin), slice(start - first, stop - first)
 
 
-def _cells(means: Array, side: int, grid: Grid, image: Array, guide: Array, local: int) -> Cells:
-    """From the means (D, rows, columns) of the planes that `describe` makes."""
+def _cells(sums: Array, side: int, grid: Grid, image: Array, guide: Array, local: int) -> Cells:
+    """From the cells' sums (D, rows, columns) of the planes that `describe` makes."""
     bands = image.shape[2]
-    inside, squares, colours, spots, waves = np.split(
-        means, np.cumsum([1, 1, bands, 2 * len(_SPOTS)])
-    )
-    scatter = ndimage.median_filter(squares[0] - np.square(colours).sum(axis=0), 3)
+    heights, widths = (np.bincount(np.arange(length) // side) for length in grid.shape)
+    means = sums / np.outer(heights, widths).astype(np.float32)
+    inside, squares, colours, textures = np.split(means, np.cumsum([1, 1, bands]))
+    scatter = filters.median(squares[0] - np.square(colours).sum(axis=0), 3, 3)
     scatter = np.maximum(scatter, 0) + np.float32(bands * _COLOUR_UNIT**2)
-    spots = ndimage.gaussian_filter(spots, _SPOT_REACH / side, axes=(1, 2))
-    textures = np.log(np.concatenate([spots, np.square(waves)]) + _FAINT**2)
+    spots, waves = np.split(textures, [2 * len(filters.SPOTS)])
+    spots[:] = ndimage.gaussian_filter(spots, _SPOT_REACH / side, axes=(1, 2))
+    np.square(waves, out=waves)
+    textures += _FAINT**2
+    features = np.concatenate([colours / _COLOUR_UNIT, np.log(textures) / _TEXTURE_UNIT])
     of_cells = Grid(scatter.shape, None if grid.roi is None else inside[0] > 0, grid.spacing)
-    features = np.concatenate([colours / _COLOUR_UNIT, textures / _TEXTURE_UNIT])
     features = of_cells.gather(features.transpose(1, 2, 0))
-    arrays = image, guide, colours.transpose(1, 2, 0), scatter, features - features.mean(axis=0)
-    image, guide, colours, scatter, features = map(read_only, map(np.ascontiguousarray, arrays))
+    features -= features.mean(axis=0)
+    colours = np.ascontiguousarray(colours.transpose(1, 2, 0))
+    image, guide, colours, scatter, features = map(
+        read_only, (image, guide, colours, scatter, features)
+    )
     return Cells(side, grid, of_cells, image, guide, colours, scatter, features, local)
+
+
+def _textures(grey: Array, frequencies: list[float], cartoon: bool) -> Iterator[Array]:
+    yield from filters.spots(grey)
+    yield from filters.magnitudes(filters.detail(grey) if cartoon else grey - 0.5, frequencies)
 
 
 def describe(
@@ -172,29 +128,31 @@ def describe(
     # A wave much longer than a cell varies too little within a region to have a spread there.
     frequencies = [f for f in _FREQUENCIES if 1 / f < max(7, 4 * side)]
     blur = max(0.5, side / 8)
-    cleaned, guide = np.empty((2, *image.shape), np.float32)
+    cleaned, guide = np.empty((2, bands, height, width), np.float32)
     inside = np.broadcast_to(True if grid.roi is None else grid.roi, grid.shape)
-    depth = 2 + bands + texture * (2 * len(_SPOTS) + len(frequencies) * _ORIENTATIONS)
-    means = [np.zeros((depth, -(-height // each), -(-width // each)), np.float32) for each in sides]
-    axes = (_windows(length, 36 + math.ceil(4 * blur)) for length in (height, width))
-    for down, across in product(*axes):
+    depth = 2 + bands + texture * filters.count(len(frequencies))
+    sums = [np.zeros((depth, -(-height // each), -(-width // each)), np.float32) for each in sides]
+    margin = 8 * math.ceil((36 + 4 * blur) / 8)  # in step with the rows that the filters skip
+    for down, across in product(_windows(height, margin), _windows(width, margin)):
         pixels, padded, within = zip(down, across, strict=True)
-        window = without_impulses(image[padded]) if impulses else image[padded]
-        colours = window.transpose(2, 0, 1).copy()
-        grey = colours.mean(axis=0)
-        smooth(colours, blur)
-        parts = [inside[padded][None], np.square(colours).sum(axis=0)[None], colours]
-        if texture:
-            detail = _detail(grey) if cartoon else grey - 0.5
-            parts += _spots(grey), magnitudes(detail, frequencies, _ORIENTATIONS, _BANDWIDTH)
-        cleaned[pixels], guide[pixels] = window[within], colours[:, *within].transpose(1, 2, 0)
-        planes = np.concatenate([part[:, *within] for part in parts])
-        for total, each in zip(means, sides, strict=True):
-            _add_to_means(total, planes, pixels, grid.shape, each)
-    local = bands + 2 * len(_SPOTS) + _ORIENTATIONS * sum(1 / f < max(7, side) for f in frequencies)
+        window = np.ascontiguousarray(image[padded].transpose(2, 0, 1))
+        if impulses:
+            window = np.array([filters.without_impulses(band) for band in window])
+        colours = np.array([filters.gaussian(band, blur) for band in window])
+        cleaned[:, *pixels], guide[:, *pixels] = window[:, *within], colours[:, *within]
+        planes = chain(
+            [inside[padded].astype(np.float32), np.square(colours).sum(axis=0), *colours],
+            _textures(window.mean(axis=0), frequencies, cartoon) if texture else (),
+        )
+        owners = [[np.arange(run.start, run.stop) // each for run in pixels] for each in sides]
+        for number, plane in enumerate(planes):
+            line = np.zeros(plane.shape[1], np.float32)
+            for totals, (rows, columns) in zip(sums, owners, strict=True):
+                add_to_cells(plane[within[0]], rows, columns, within[1].start, line, totals[number])
+    local = bands + filters.count(sum(1 / f < max(7, side) for f in frequencies))
     return tuple(
-        _cells(total, each, grid, cleaned, guide, local)
-        for total, each in zip(means, sides, strict=True)
+        _cells(totals, each, grid, cleaned.transpose(1, 2, 0), guide, local)
+        for totals, each in zip(sums, sides, strict=True)
     )
 
 
@@ -203,7 +161,7 @@ def are_flat(cells: Cells, n_clusters: int) -> bool:
 
     They do if the pixels of most cells of each colour are close to it, for the gap to the next.
     """
-    colours = cells.grid.gather(cells.colours)
+    colours, scatter = cells.grid.gather(cells.colours), cells.grid.gather(cells.scatter)
     if not 1 < n_clusters < len(colours):
         return False
     tiles = Tiles.of(colours)
@@ -211,19 +169,16 @@ def are_flat(cells: Cells, n_clusters: int) -> bool:
     squares = cdist(colours, levels, "sqeuclidean")
     gaps = np.sort(cdist(levels, levels, "sqeuclidean"))[:, 1]
     nearest = squares.argmin(axis=1)
-    close = squares.min(axis=1) + cells.grid.gather(cells.scatter) < _FLAT**2 * gaps[nearest]
+    close = squares.min(axis=1) + scatter < _FLAT**2 * gaps[nearest]
     if (nearest[neighbours(cells.grid)] != nearest[:, None]).mean() > _PATTERN:
         return False
     counts = np.bincount(nearest, minlength=n_clusters)
     return bool((2 * np.bincount(nearest, close, n_clusters) > counts).all())
 
 
-def neighbours(grid: Grid) -> Array:
-    """The cell (cells, 4) at the end of each link; past the region's edge, the cell itself."""
-    own, (rows, columns) = np.arange(grid.n_samples), grid.shape
-    numbers = np.pad(grid.scatter(own, -1), 1, constant_values=-1)
-    ends = [grid.gather(numbers[1 + v :, 1 + u :][:rows, :columns]) for v, u in LINKS]
-    return np.stack([np.where(end < 0, own, end) for end in ends], axis=1)
+def _middle(values: Array) -> float:
+    """The upper median, which takes a fraction of the time of `np.median`."""
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
 
 
 def link_strengths(cells: Cells, edges: bool) -> Array:
@@ -233,14 +188,14 @@ def link_strengths(cells: Cells, edges: bool) -> Array:
     A link that leaves the region pays nothing.
     """
     grid, ends = cells.grid, neighbours(cells.grid)
-    lengths = np.hypot(*np.transpose(np.multiply(LINKS, grid.steps)))
-    strengths = np.ones(ends.shape)
+    lengths = np.hypot(*np.transpose(np.multiply(LINKS, grid.steps))).astype(np.float32)
+    strengths = np.ones(ends.shape, np.float32)
     if edges:
-        colours = grid.gather(cells.colours)
-        steps = np.square(colours[ends] - colours[:, None]).sum(axis=2) / lengths**2
-        steps = blurred(steps, grid, 0.5) + 1e-6
+        bands = np.ascontiguousarray(grid.gather(cells.colours).T)
+        steps = np.square(bands.take(ends, axis=1) - bands[..., None]).sum(axis=0) / lengths**2
+        steps = blurred(steps, grid, 0.5) + np.float32(1e-6)
         around = blurred(steps.mean(axis=1, keepdims=True), grid, 3)
-        steps /= around + np.median(steps) / 2
-        strengths = 0.1 + 0.9 / (1 + steps / (2 * np.median(steps)))
+        steps /= around + _middle(steps) / 2
+        strengths = 0.1 + 0.9 / (1 + steps / (2 * _middle(steps)))
     linked = ends != np.arange(len(ends))[:, None]
     return grid.scatter((linked * strengths / strengths.mean() / lengths).astype(np.float32))

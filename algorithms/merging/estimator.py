@@ -21,6 +21,7 @@ from fuzzsweep.algorithms.merging.cells import (
     fewer_bands,
     link_strengths,
 )
+from fuzzsweep.algorithms.merging.gaussians import Features
 from fuzzsweep.algorithms.merging.patches import Prototypes, consult
 from fuzzsweep.algorithms.merging.priors import Prior, best_end, plausible, settled
 from fuzzsweep.algorithms.needs import Needs
@@ -33,7 +34,6 @@ from fuzzsweep.algorithms.parameters import (
     RandomState,
     whole,
 )
-from fuzzsweep.algorithms.scoring.contingency import renumbered
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Source, Sources, each_source
 
@@ -136,28 +136,26 @@ class FuzzyRegionMerging(Clusterer):
             return tuple(each.without_texture() for each in levels)
         return levels
 
-    def _objective(self, cells: Cells, borrowed: Array, smoothness: float) -> Objective:
-        strengths = link_strengths(cells, self.edges)
-        return Objective(cells.grid, cells.features, strengths, borrowed, smoothness, self.balance)
+    def _objective(self, cells: Cells, borrowed: Array | None, smoothness: float) -> Objective:
+        features, strengths = Features.of(cells.features), link_strengths(cells, self.edges)
+        return Objective(cells.grid, features, strengths, borrowed, smoothness, self.balance)
 
     def _memberships(self, levels: tuple[Cells, ...], borrowed: Array | None, seed: int) -> Array:
         """Of the pixels, (N, K): from the best of the starts, settled again on any finer cells."""
         cells, k = levels[0], self.n_clusters
-        if borrowed is None:
-            borrowed = np.zeros((len(cells.features), 1), np.float32)
         priors = plausible(cells) if self.smoothness is None else [Prior(self.smoothness)]
         seeds = np.random.default_rng(seed).integers(2**31, size=max(self.n_init, len(priors)))
-        starts = (superpixels(cells, k + self.surplus, each) for each in seeds.tolist())
+        starts = superpixels(cells, k + self.surplus, seeds.tolist())
         objective = self._objective(cells, borrowed, 1)
-        end = best_end(objective, cells, priors, starts, k)
-        beliefs, self.smoothness_ = settled(objective, end, k)
+        objective, regions = settled(objective, best_end(objective, cells, priors, starts, k), k)
+        self.smoothness_ = objective.smoothness
         for finer in levels[1:]:
             covering = cells.covering(finer)
-            objective = self._objective(finer, borrowed[covering], self.smoothness_)
-            labels = renumbered(beliefs.argmin(axis=1)[covering])
-            cells, beliefs = finer, objective.minimise(labels, k)
-        memberships = np.zeros((len(beliefs), self.n_clusters), np.float32)
-        memberships[:, : beliefs.shape[1]] = softmax(-beliefs / _SOFTNESS, axis=1)
+            borrowed = None if borrowed is None else borrowed[covering]
+            cells, objective = finer, self._objective(finer, borrowed, self.smoothness_)
+            regions = objective.minimise(objective.regions(regions.labels[covering]), k)
+        memberships = np.zeros((cells.grid.n_samples, k), np.float32)
+        memberships[:, : len(regions)] = softmax(-objective.beliefs(regions, k) / _SOFTNESS, axis=1)
         return cells.to_pixels(memberships)
 
     def prototypes(self, image: ArrayLike, roi: ArrayLike | None = None) -> Array:

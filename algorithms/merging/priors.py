@@ -8,7 +8,9 @@ import numpy as np
 
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.merging.agglomeration import Objective
-from fuzzsweep.algorithms.merging.cells import Cells, neighbours
+from fuzzsweep.algorithms.merging.cells import Cells
+from fuzzsweep.algorithms.merging.gaussians import Features, Gaussians
+from fuzzsweep.algorithms.merging.wavefront import neighbours
 
 
 class Prior(NamedTuple):
@@ -18,10 +20,10 @@ class Prior(NamedTuple):
     small_parts: bool = False  # so long waves, which would reach across several, are not used
 
     def applied(self, objective: Objective, cells: Cells) -> Objective:
-        features = cells.features[:, : cells.local] if self.small_parts else cells.features
-        return replace(
-            objective, features=np.ascontiguousarray(features), smoothness=self.smoothness
-        )
+        features = objective.features
+        if self.small_parts and cells.local < cells.features.shape[1]:
+            features = Features.of(cells.features[:, : cells.local])
+        return replace(objective, features=features, smoothness=self.smoothness)
 
 
 _TEXTURED = 3.0  # the usual step between adjacent cells' texture features, at least
@@ -46,29 +48,29 @@ def plausible(cells: Cells) -> list[Prior]:
 class End(NamedTuple):
     rank: tuple[int, float, int]  # the most regions, then the fewest nats, then the first start
     prior: Prior
-    beliefs: Array
+    regions: Gaussians  # on all the features
 
 
-def _descend(objective: Objective, prior: Prior, labels: Array, n_clusters: int) -> Array:
-    if prior.small_parts:
-        labels = objective.minimise(labels, n_clusters + 2).argmin(axis=1)
-        while labels.max() >= n_clusters:
-            labels = objective.without_one(labels)
-    return objective.minimise(labels, n_clusters)
+def _descend(objective: Objective, prior: Prior, labels: Array, n_clusters: int) -> Gaussians:
+    regions = objective.regions(labels)
+    if not prior.small_parts or len(regions) <= n_clusters:
+        return objective.minimise(regions, n_clusters)
+    regions = objective.minimise(regions, n_clusters + 2)
+    while len(regions) > n_clusters:
+        regions = objective.without_one(regions)
+    return regions
 
 
-def settled(objective: Objective, end: End, k: int) -> tuple[Array, float]:
-    """The beliefs that an end comes to, and the smoothness with which it does.
+def settled(objective: Objective, end: End, k: int) -> tuple[Objective, Gaussians]:
+    """The objective under which an end comes to rest, and its regions there.
 
     An area of small parts tends to go whole to one region, whose Gaussian then widens to suit it.
     Nearly free borders share that area out again.
     """
     if not end.prior.small_parts:
-        return end.beliefs, end.prior.smoothness
-    beliefs = end.beliefs
-    for smoothness in (_LOOSE, _SETTLED):
-        beliefs = replace(objective, smoothness=smoothness).minimise(beliefs.argmin(axis=1), k)
-    return beliefs, _SETTLED
+        return replace(objective, smoothness=end.prior.smoothness), end.regions
+    loose, firm = (replace(objective, smoothness=each) for each in (_LOOSE, _SETTLED))
+    return firm, firm.minimise(loose.minimise(end.regions, k), k)
 
 
 def best_end(
@@ -78,10 +80,13 @@ def best_end(
 
     Each prior has one start, and the other starts go to the prior with the best end so far.
     """
-    nats = objective.with_unknown_smoothness if priors[1:] else priors[0].applied(objective, cells)
+    under = {prior: prior.applied(objective, cells) for prior in priors}
+    nats = objective.with_unknown_smoothness if priors[1:] else under[priors[0]]
     ends: list[End] = []
     for number, start in enumerate(starts):
         prior = priors[number] if number < len(priors) else min(ends).prior
-        beliefs = _descend(prior.applied(objective, cells), prior, start, k)
-        ends.append(End((-beliefs.shape[1], nats(beliefs.argmin(axis=1)), number), prior, beliefs))
+        regions = _descend(under[prior], prior, start, k)
+        if regions.features is not objective.features:
+            regions = objective.regions(regions.labels)
+        ends.append(End((-len(regions), nats(regions), number), prior, regions))
     return min(ends)

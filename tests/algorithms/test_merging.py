@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import ndimage, stats
 from skimage import data
+from skimage.filters import gabor
 
 from fuzzsweep.algorithms import FCM, FuzzyRegionMerging, Source
 from fuzzsweep.algorithms.imaging.grid import Grid
-from fuzzsweep.algorithms.kernels.grid import potts_beliefs
-from fuzzsweep.algorithms.merging import cells
+from fuzzsweep.algorithms.merging import cells, filters
 from fuzzsweep.algorithms.merging.agglomeration import Objective
-from fuzzsweep.algorithms.merging.gaussians import Gaussians
+from fuzzsweep.algorithms.merging.gaussians import Features, Gaussians
 from fuzzsweep.algorithms.merging.patches import Prototypes, noise_level, patches
+from fuzzsweep.algorithms.merging.wavefront import Wavefront, neighbours
 from fuzzsweep.algorithms.scoring.metrics import score
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 from fuzzsweep.datasets.layouts import patchwork, voronoi
@@ -161,26 +162,83 @@ def test_message_passing_finds_the_best_labelling_of_a_small_grid():
     rng = np.random.default_rng(0)
     costs, links = rng.random((3, 4, 2), "f4"), 0.15 * rng.random((3, 4, 4), "f4")
     every = np.array(list(itertools.product([0, 1], repeat=12)))
-    cut = every[:, :, None] != every[:, cells.neighbours(Grid((3, 4)))]
+    cut = every[:, :, None] != every[:, neighbours(Grid((3, 4)))]
     paid = costs.reshape(12, 2)[range(12), every].sum(1) + (cut * links.reshape(12, 4)).sum((1, 2))
     best = every[paid.argmin()]
     assert (best != costs.argmin(axis=2).ravel()).any()
-    np.testing.assert_array_equal(potts_beliefs(costs, links, 20).argmin(axis=2).ravel(), best)
+    wavefront = Wavefront.of(Grid((3, 4)), links.reshape(12, 4))
+    beliefs = wavefront.beliefs(costs.reshape(12, 2).T.copy(), 20)
+    np.testing.assert_array_equal(wavefront.labels(beliefs), best)
 
 
-def test_joined_gaussians_are_those_of_the_union():
-    rng = np.random.default_rng(0)
-    features, labels = rng.normal(size=(60, 3)), rng.integers(3, size=60)
-    joined = Gaussians.of(features, labels).joined(np.array([0]), np.array([2]))
-    union = features[labels != 1]
-    np.testing.assert_allclose(joined.means[0], union.mean(axis=0))
-    np.testing.assert_allclose(joined.scatters[0], np.cov(union.T) * (len(union) - 1))
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 4))
+def test_a_wavefront_sends_the_messages_of_a_sweep_over_the_rows(rows, columns, k):
+    rng = np.random.default_rng(k)
+    inside = rng.random((rows, columns)) < 0.9
+    inside[0, 0] = True
+    grid = Grid((rows, columns), inside)
+    costs, links = rng.random((grid.n_samples, k), "f4"), rng.random((grid.n_samples, 4), "f4")
+    pairs = [(*at, end) for at, end in np.ndenumerate(neighbours(grid)) if end != at[0]]
+    forth = [(cell, end, links[cell, link]) for cell, link, end in pairs]
+    back = sorted(((end, cell, paid) for cell, end, paid in forth), reverse=True)
+    expected, sent = costs.copy(), {}
+    for one, other, paid in forth + back:
+        offer = expected[one] / 4 - sent.get((other, one), 0)
+        sent[one, other] = np.minimum(offer - offer.min(), paid)
+        expected[other] += sent[one, other]
+    wavefront = Wavefront.of(grid, links)
+    found = wavefront.beliefs(costs.T.copy(), 1)[:, wavefront.places, 0].T
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@given(st.integers(1, 40), st.integers(1, 300))
+def test_the_filters_are_those_of_scipy(height, width):
+    plane = np.random.default_rng(width).random((height, width), "f4")
+    padded = np.pad(plane, 20, "symmetric")
+    within = slice(20, -20), slice(20, -20)
+    blurred = ndimage.gaussian_filter(padded, 4)[within]
+    np.testing.assert_allclose(filters.gaussian(plane, 4), blurred, atol=1e-5)
+    for box in [(3, 3), (1, 15), (15, 1)]:
+        medians = ndimage.median_filter(padded, box)[within]
+        np.testing.assert_array_equal(filters.median(plane, *box), medians)
+
+
+@pytest.mark.parametrize(("frequency", "step"), [(0.4, 1), (0.09, 4)])
+def test_gabor_magnitudes_are_those_of_scikit_image(frequency, step):
+    plane = np.random.default_rng(0).random((40, 140), "f4")
+    for turn, found in enumerate(filters.magnitudes(plane, [frequency])):
+        expected = np.hypot(*gabor(plane, frequency, turn * np.pi / 6, bandwidth=1.3))
+        expected = expected[step // 2 :: step].repeat(step, axis=0)
+        np.testing.assert_allclose(found[:, :140], expected, atol=1e-5)
+
+
+@given(st.integers(1, 20), st.integers(1, 12))
+def test_regions_pay_as_their_covariances_say_after_moves_and_merges(depth, k):
+    rng = np.random.default_rng(depth)
+    features = rng.normal(0, 5, (200, depth)).astype("f4")
+    first, second = (rng.permutation(200) % (k + 1) for _ in range(2))
+    regions = Gaussians.of(Features.of(features), first).moved(second)
+    regions = regions.joined(np.array([0]), np.array([k]))
+    np.testing.assert_array_equal(regions.labels, second % k)
+
+    groups = [features[regions.labels == each].astype(float) for each in range(k)]
+    scatters = [len(each) * np.atleast_2d(np.cov(each.T, bias=True)) for each in groups]
+    common, ridge = sum(scatters) / 200, np.eye(depth)
+    costs, lengths = regions.costs()[:, :200], regions.code_lengths(regions.alone)[1]
+    for group, scatter, cost, length in zip(groups, scatters, costs, lengths, strict=True):
+        covariance = (scatter + 20 * common) / (len(group) + 20) + ridge
+        gaps, inverse = features - group.mean(axis=0), np.linalg.inv(covariance)
+        squares = (gaps @ inverse * gaps).sum(axis=1) + inverse.trace()
+        volume, empty = (np.linalg.slogdet(each)[1] / 2 for each in (covariance, common + ridge))
+        np.testing.assert_allclose(cost, (8 + depth) / 2 * np.log1p(squares / 8) + volume, 1e-4)
+        assert length == pytest.approx((len(group) + 20) * volume - 20 * empty)
 
 
 def test_the_objective_charges_each_cut_link_once():
-    features, halves = np.zeros((2500, 1), "f4"), np.arange(2500) // 1250
-    objective = Objective(Grid((50, 50)), features, np.ones((50, 50, 4), "f4"), features, 2.0, 0.0)
-    assert objective(halves) - objective(0 * halves) == pytest.approx(2 * (50 + 2 * 49))
+    features, halves = Features.of(np.zeros((2500, 1), "f4")), np.arange(2500) // 1250
+    objective = Objective(Grid((50, 50)), features, np.ones((50, 50, 4), "f4"), None, 2.0, 0.0)
+    cut, whole = (objective(objective.regions(labels)) for labels in (halves, 0 * halves))
+    assert cut - whole == pytest.approx(2 * (50 + 2 * 49))
 
 
 def test_patch_densities_are_those_of_a_mixture():
