@@ -1,7 +1,7 @@
 """`run`, `plan` and `status`."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -40,10 +40,15 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a sweep, or resume it, and print the ranking."""
-    from fuzzsweep.pipeline.run import run
+    from fuzzsweep.pipeline.worker.sandbox_pool import fork_server_ahead
 
     try:
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # the user's code may print
+        with (
+            fork_server_ahead() if cluster is None and workers != 0 else nullcontext(),
+            redirect_stdout(sys.stderr if as_json else sys.stdout),  # the user's code may print
+        ):
+            from fuzzsweep.pipeline.run import run
+
             results = run(sweep, out, cluster=cluster, workers=workers, retry_failed=retry_failed)
     except KeyboardInterrupt:
         print("\nStopped. Finished fits are kept: the same command resumes.", file=sys.stderr)

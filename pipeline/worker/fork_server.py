@@ -14,6 +14,7 @@ import struct
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from fuzzsweep.pipeline.worker import sandbox
 from fuzzsweep.pipeline.worker.process_group import python_command
@@ -54,11 +55,13 @@ class Forked:
 
 
 class ForkServer:
-    def __init__(self, environment: dict[str, str]) -> None:
+    """`preload` names modules to import beside those that every batch needs."""
+
+    def __init__(self, environment: dict[str, str], *preload: str) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                python_command(__name__),
+                python_command(__name__, *preload),
                 stdin=theirs.fileno(),
                 stdout=2,
                 env=environment,
@@ -92,12 +95,14 @@ def _tell(descriptor: int, number: int) -> None:
         os.write(descriptor, _NUMBER.pack(number))
 
 
-def main() -> None:
+def main(*preload: str) -> None:
     """Fork a sandbox for each request on standard input, which is a socket."""
     sandbox.follow_parent()
     gc.disable()  # a collection would touch, and so copy, every shared page
     with suppress(Exception):  # each sandbox will try again, and report the cause
         sandbox.import_worker()
+        for module in preload:
+            import_module(module)
     gc.freeze()
     gc.enable()
     parent, children = socket.socket(fileno=0), dict[int, int]()

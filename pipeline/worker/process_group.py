@@ -17,11 +17,11 @@ from typing import Any
 import psutil
 
 
-def python_command(module: str) -> list[str]:
-    """Calls the module's `main` in a Python with our search path."""
+def python_command(module: str, *arguments: str) -> list[str]:
+    """Calls the module's `main` with these arguments, in a Python with our search path."""
     # As in multiprocessing: on Windows, a venv's python.exe would only launch the real one.
     python = getattr(sys, "_base_executable", "") if sys.platform == "win32" else sys.executable
-    code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.main()"
+    code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.main(*{arguments!r})"
     return [python, "-P", "-c", code, *map(str, sys.path)]
 
 

@@ -25,6 +25,30 @@ STARTS = 10  # that may end in death before a worker is refused
 _ACCEPTED = pickle.dumps(None)  # the answer to an environment check that is passed
 
 
+_started_ahead: list[ForkServer] = []
+
+
+def _fork_server(*preload: str) -> ForkServer | None:
+    if _started_ahead:
+        return _started_ahead.pop()
+    return ForkServer(Allotment().environment(), *preload) if sys.platform == "linux" else None
+
+
+@contextmanager
+def fork_server_ahead() -> Iterator[None]:
+    """Start the fork server of the next `Sandboxes` now, to import while the caller does.
+
+    That gives it the time to import scikit-learn and numba too, which the built-in methods need.
+    """
+    if server := _fork_server("fuzzsweep.algorithms.cmeans.fcm"):
+        _started_ahead.append(server)
+    try:
+        yield
+    finally:
+        if _started_ahead:
+            _started_ahead.pop().close()
+
+
 class Sandboxes:
     """Those of one Dask worker. Together they run at most `threads`, with `memory` bytes for each.
 
@@ -41,7 +65,7 @@ class Sandboxes:
         self._running = 0  # threads
         self._lock, self._closed = threading.Condition(), threading.Event()
         self._next_in_line = threading.Lock()
-        self._server = ForkServer(Allotment().environment()) if sys.platform == "linux" else None
+        self._server = _fork_server()
         threading.Thread(target=self._tidy, daemon=True).start()
 
     def _end(self, idle: list[Sandbox]) -> None:
@@ -116,7 +140,7 @@ class Sandboxes:
                 return Sandbox(ProcessGroup(self._server.fork()), run, allotment)
             except ConnectionError:
                 self._server.close()
-                self._server = ForkServer(Allotment().environment())
+                self._server = _fork_server()
         return Sandbox(spawn(sandbox.__name__, allotment.environment()), run, allotment)
 
     def _take(
