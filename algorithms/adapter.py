@@ -25,6 +25,7 @@ class Fitted(NamedTuple):
     labels: NDArray[Any]  # (N,)
     model: Any  # the estimator, or None for a function
     clusterer: Any = None  # within a meta-estimator, the one whose labels these are
+    others: tuple["Fitted", ...] = ()  # with the further numbers of clusters of a table's truths
 
     def attribute(self, name: str) -> Any:
         """The model's, or else its clusterer's; but not centres, which may be of other features."""

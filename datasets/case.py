@@ -96,6 +96,8 @@ class Case:
     roi: NDArray[np.bool_] | None = None  # of the case's shape; outside it, the data is 0
     units: Units | None = None  # if it holds measurements, not shades from black to white
     placement: dict[str, Any] | None = None  # in its file and the world: see `Raster.placement`
+    # Its truths differ in their number of classes, and each is scored on a fit with that number.
+    clusters_by_truth: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -162,6 +164,7 @@ class CaseInfo:
     spacing: tuple[float, ...] | None = None
     stated_scale: bool = True  # false for measurements that were scaled by their own extremes
     placement: dict[str, Any] | None = field(default=None, compare=False)
+    clusters_by_truth: bool = False
     # A sweep's workers add these: the keys of the exact data and of the whole case, and the counts
     # (tiles, the classes of every truth) from which the baselines are scored.
     data_key: str = field(default="", compare=False)
@@ -185,12 +188,18 @@ class CaseInfo:
             spacing=case.spacing,
             stated_scale=case.units is None or case.units.stated,
             placement=case.placement,
+            clusters_by_truth=case.clusters_by_truth,
         )
 
     @property
     def n_samples(self) -> int:
         """How many are clustered."""
         return math.prod(self.shape) if self.roi_size is None else self.roi_size
+
+    @property
+    def cluster_counts(self) -> list[int | None]:
+        """The numbers of clusters that a method is run with, `n_clusters` first."""
+        return list(dict.fromkeys(self.classes)) if self.clusters_by_truth else [self.n_clusters]
 
     @property
     def dimensions(self) -> int:
@@ -201,7 +210,8 @@ class CaseInfo:
 def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] = ()) -> Case:
     """Read a case, give it its clusters and sources, and check that all of it fits together.
 
-    The number of clusters defaults to the truth's classes, or their median over annotators.
+    The number of clusters defaults to the truth's classes, or their median over an image's
+    annotators. A table is clustered into each of its truths' numbers.
     A source with the case's own data loses its labels, since those are the answer.
     """
     case = read()
@@ -215,7 +225,9 @@ def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] =
         if truth.codes.shape != facts.shape:
             raise ValueError(f"The truth has the size {truth.codes.shape}, the data {facts.shape}.")
     n_clusters = n_clusters or case.n_clusters
-    if n_clusters is None and case.truths:
+    if n_clusters is None and case.form == "table" and len(set(facts.classes)) > 1:
+        n_clusters, case = facts.classes[0], replace(case, clusters_by_truth=True)
+    elif n_clusters is None and case.truths:
         n_clusters = sorted(facts.classes)[(len(facts.classes) - 1) // 2]
     if n_clusters is not None and n_clusters > facts.n_samples:
         raise ValueError(f"Cannot find {n_clusters} clusters in {facts.n_samples} samples.")

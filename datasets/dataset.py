@@ -116,6 +116,10 @@ class Dataset(CaseSettings):
             return partial(assemble, partial(read_prototypes, as_argument(source.prototypes)), None)
         return partial(assemble, self.source_recipe(source, seed), source.clusters)
 
+    def sources_of(self, case: Any, seed: int) -> tuple[Recipe, ...]:
+        """`case` is its settings, as `settings_of` gives them."""
+        return tuple(self._source(each, seed) for each in case.source)
+
     def settings_of(self, case: CaseSettings | str) -> Any:
         """A case's own settings, with the dataset's for the rest."""
         if isinstance(case, str):
@@ -137,7 +141,7 @@ class Dataset(CaseSettings):
                 if settings.name in seen:
                     raise ValueError(f"The case {settings.name!r} is listed twice.")
                 seen.add(settings.name)
-                sources = tuple(self._source(each, seed) for each in settings.source)
+                sources = self.sources_of(settings, seed)
                 read = available[settings.name](settings)
             recipe = partial(assemble, read, settings.clusters, sources)
             yield NamedCase(settings.name, self.group_of(settings), recipe, settings, where)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.images import read_case, read_image
 from fuzzsweep.datasets.masks import read_mask
-from fuzzsweep.datasets.public import brainweb, hyperspectral
+from fuzzsweep.datasets.public import brainweb, hyperspectral, suite
 from fuzzsweep.datasets.public.archive import find
 from fuzzsweep.datasets.public.tables import TABLES
 from fuzzsweep.datasets.public.unpacking import unpack
@@ -64,6 +64,7 @@ _FRFCM = (
     f"{_GITHUB}/jiaxhsust/Significantly-Fast-and-Robust-FCM-Based-on-Morphological-"
     "Reconstruction-and-Membership-Filtering/8d4b3653c6fb5381fcbadbf7ef2e2a6d5a86e56d"
 )
+_SUITE = "https://github.com/gagolews/clustering-data-v1"
 _EHU = "https://www.ehu.eus/ccwintco/uploads"
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _BERKELEY_TERMS = "For non-commercial research and education. Cite the paper."
@@ -170,6 +171,12 @@ DOWNLOADS = {
         "(Sizes5.mat); Ultsch 2005 (TwoDiamonds); Fisher 1936 (Iris); German 1987 (Glass); "
         "Haberman 1976 (Haberman); Hofmann 1994 (German); Forsyth 1990 (Zoo)",
         tuple(Part(_table_address(Path(copy.file)), copy.file) for copy in TABLES.values()),
+    ),
+    "clustering-suite": Download(
+        "A Benchmark Suite for Clustering Algorithms, version 1.1.0",
+        "Solely for research. Cite also the authors that each table's description names.",
+        "Gagolewski, SoftwareX 20:101270, 2022",
+        (Part(f"{_SUITE}/archive/refs/tags/v1.1.0.tar.gz", suite.FOLDER, "*/*.data.gz"),),
     ),
 }
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from fuzzsweep.datasets.files.signatures import described, start_of
 from fuzzsweep.datasets.images import image_argument
 from fuzzsweep.datasets.io.formats import SUFFIXES, is_single, stem_of, suffix_of
 from fuzzsweep.datasets.io.stored import Given
-from fuzzsweep.datasets.settings import from_folder, is_array, listed
+from fuzzsweep.datasets.pairing import PairingError, pair
+from fuzzsweep.datasets.settings import SettingError, from_folder, is_array, listed
 
 
 class Found(NamedTuple):
@@ -27,15 +28,34 @@ class Found(NamedTuple):
     counted: bool = False  # it is an array, named after its position in a list
     ending: str = ""  # of its name, which the pattern spells out, as `_t1` in `*_t1.nii`
     outright: bool = False  # it is given by itself, not found by a pattern or under a name
+    is_named: bool = False  # by the key of a mapping
 
     def __str__(self) -> str:
         return str(self.given) if isinstance(self.given, Path) else repr(self.name)
 
 
-def _matches(pattern: Path, info: ValidationInfo) -> Iterator[Found]:
-    """Images in a file, a folder or a glob. A name is made of the parts that have wildcards."""
+class FileKind(NamedTuple):
+    """How the files of images, of tables or of labels are told and named."""
+
+    noun: str
+    stem: Callable[[Path], str]
+    among: Callable[[list[Path]], list[Path]]  # those of a folder's files that are of this kind
+    by_extension: bool = False  # a glob finds no others either, since they could not be read
+
+
+def _images_among(found: list[Path]) -> list[Path]:
+    folders = {each for each in found if each.is_dir()}  # zarr, whose groups may nest
+    files = [each for each in found if suffix_of(each) or each in folders]
+    return [each for each in files if folders.isdisjoint(each.parents)]
+
+
+_IMAGES = FileKind(f"image ({', '.join(sorted(SUFFIXES))})", stem_of, _images_among, True)
+
+
+def matches(pattern: Path, info: ValidationInfo, kind: FileKind = _IMAGES) -> Iterator[Found]:
+    """Those in a file, a folder or a glob. A name is made of the parts that have wildcards."""
     if is_single(path := from_folder(pattern, info)):
-        yield Found(stem_of(path), path, outright=True)
+        yield Found(kind.stem(path), path, outright=True)
         return
     parts = ("*",) if path.is_dir() else pattern.expanduser().parts
     wild = [bool(re.search(r"[*?[]", part)) for part in parts]
@@ -52,20 +72,20 @@ def _matches(pattern: Path, info: ValidationInfo) -> Iterator[Found]:
     # Unlike Path.glob, this leaves out hidden files, such as macOS's ._photo.png.
     matched = sorted(glob.glob(any_case, root_dir=root, recursive=True))  # noqa: PTH207
     found = [Path(each) for each in matched if is_single(root / each)]
-    folders = {each for each in found if (root / each).is_dir()}  # zarr, whose groups may nest
-    files = [each for each in found if suffix_of(each) or each in folders]
-    files = [each for each in files if folders.isdisjoint(each.parents)]
+    files = found
+    if kind.by_extension or parts[-1] in ("*", "**"):
+        files = [each.relative_to(root) for each in kind.among([root / each for each in found])]
     if not files:
-        message = f"Found no image ({', '.join(sorted(SUFFIXES))}) at {path}."
+        message = f"Found no {kind.noun} at {path}."
         if found:
             what = described(start_of(root / found[0])) or "of another type"
             message += f" The file {found[0]} is {what}."
         elif matched:
             message += f" It holds only folders, such as {matched[0]}; `**` descends into them."
         raise ValueError(message)
-    ending = re.split(r"[*?\]]", stem_of(Path(parts[-1])))[-1] if wild[-1] else ""
+    ending = re.split(r"[*?\]]", kind.stem(Path(parts[-1])))[-1] if wild[-1] else ""
     for file in files:
-        words = (*file.parts[:-1], stem_of(file))
+        words = (*file.parts[:-1], kind.stem(file))
         if "**" not in parts:
             words = tuple(word for word, kept in zip(words, wild[first:], strict=True) if kept)
         yield Found("-".join(words), root / file, ending=ending)
@@ -83,7 +103,7 @@ def find_given(written: Any, info: ValidationInfo) -> list[Found]:
     else:
         for entry, each in enumerate(listed(written)):
             if isinstance(each, str | os.PathLike):
-                found += [file._replace(entry=entry) for file in _matches(Path(each), info)]
+                found += [file._replace(entry=entry) for file in matches(Path(each), info)]
             elif is_array(each):
                 found.append(Found(f"image-{entry + 1}", argument(each), 0, True, outright=True))
             else:
@@ -91,3 +111,18 @@ def find_given(written: Any, info: ValidationInfo) -> list[Found]:
                     f"Expected a file, a folder, a glob or an array, not {each!r:.80}."
                 )
     return [file._replace(name=unicodedata.normalize("NFC", file.name)) for file in found]
+
+
+def paired(
+    images: list[Found], masks: list[Found], suffix: str | None = None, key: str = "truth"
+) -> list[list[Found]]:
+    """For each image, the files that go with it. `key` is the setting that names those."""
+    # A position in a list is not the number in a file's name.
+    loosely = not any(file.counted for file in images + masks)
+    try:
+        pairs = pair([f.name for f in images], [f.name for f in masks], suffix, loosely=loosely)
+    except PairingError as error:
+        files = [masks[i] for i in error.masks] + [images[i] for i in error.images]
+        text = error.text if key == "truth" else f"`{key}` pairs as masks do. {error.text}"
+        raise SettingError(text.format(*files), key) from error
+    return [[masks[i] for i in positions] for positions in pairs]

@@ -12,6 +12,7 @@ from fuzzsweep.datasets.public.brainweb import BrainWeb
 from fuzzsweep.datasets.public.bsds import Berkeley
 from fuzzsweep.datasets.public.flat import Flat
 from fuzzsweep.datasets.public.hyperspectral import Hyperspectral
+from fuzzsweep.datasets.public.suite import ClusteringSuite
 from fuzzsweep.datasets.public.tables import PublicTables
 from fuzzsweep.datasets.public.usc import USCMosaics
 from fuzzsweep.datasets.public.weizmann import Weizmann
@@ -28,6 +29,7 @@ KINDS: dict[str, type[Dataset]] = {
     "brainweb": BrainWeb,
     "hyperspectral": Hyperspectral,
     "public-tables": PublicTables,
+    "clustering-suite": ClusteringSuite,
     "images": Images,
     "table": Table,
 }

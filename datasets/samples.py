@@ -78,7 +78,7 @@ def _misspelt(names: list[str]) -> tuple[str, str] | None:
     return next(((name, usual) for name, usual in pairs if name != usual), None)
 
 
-def _truth(column: pd.Series) -> Truth:
+def truth_of(column: pd.Series) -> Truth:
     _refuse(column, column.isna(), ", but every row needs a label.")
     codes, labels = pd.factorize(column)
     names: list[Any] = [
@@ -176,7 +176,7 @@ def samples_of(
         values = np.column_stack([_feature(frame.iloc[:, i]) for i in kept])
         _refuse_totals(frame, values)
         return Samples(
-            values, [names[i] for i in kept], () if labels is None else (_truth(labels),)
+            values, [names[i] for i in kept], () if labels is None else (truth_of(labels),)
         )
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.baselines import tile_counts
-from fuzzsweep.datasets.case import Case, CaseInfo, Truth, Units
+from fuzzsweep.datasets.case import IGNORED, Case, CaseInfo, Truth, Units
 from fuzzsweep.datasets.store import Entry
 
 
@@ -26,7 +26,14 @@ def describe(case: Case) -> CaseInfo:
     sources = tuple(map(describe, case.sources))
     region = [] if case.roi is None else [np.packbits(case.roi)]
     data_key = _key([case.form, case.axes, case.spacing, case.units], case.data, *region)
-    rest = [data_key, case.n_clusters, [t.names for t in case.truths], [s.key for s in sources]]
+    rest: list[Any] = [
+        data_key,
+        case.n_clusters,
+        [t.names for t in case.truths],
+        [s.key for s in sources],
+    ]
+    if case.clusters_by_truth:
+        rest.append(True)
     tiles = [tile_counts(truth.codes) for truth in case.truths]
     return replace(
         CaseInfo.of(case),
@@ -50,9 +57,8 @@ def to_entry(case: Case) -> Entry:
         arrays["roi"] = case.roi
     classes = [truth.names for truth in case.truths]
     grid = {"axes": case.axes, "spacing": case.spacing, "units": case.units}
-    return Entry(
-        arrays, {"form": case.form, "clusters": case.n_clusters, "classes": classes} | grid
-    )
+    clusters = {"clusters": case.n_clusters, "clusters_by_truth": case.clusters_by_truth}
+    return Entry(arrays, {"form": case.form, "classes": classes} | clusters | grid)
 
 
 def from_entry(entry: Entry) -> Case:
@@ -68,4 +74,13 @@ def from_entry(entry: Entry) -> Case:
         spacing=spacing and tuple(spacing),
         roi=arrays.get("roi"),
         units=units and Units(tuple(units[0]), tuple(units[1]), units[2]),
+        clusters_by_truth=attributes.get("clusters_by_truth", False),
     )
+
+
+def with_noise(clean: Case, noisy: Entry) -> Case:
+    """The case with the data of its noisy entry. Rows that became outliers have no class."""
+    truths = clean.truths
+    if (unscored := noisy.arrays.get("unscored")) is not None:
+        truths = tuple(Truth(np.where(unscored, IGNORED, codes), names) for codes, names in truths)
+    return replace(clean, data=noisy.arrays["data"], truths=truths)

@@ -1,9 +1,9 @@
-"""The user's own table, from a file, an array or a DataFrame."""
+"""The user's own tables, from files, arrays or DataFrames."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from numbers import Integral
+from functools import cached_property, partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -12,22 +12,28 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fuzzsweep.algorithms.scoring.contingency import as_labels
+from fuzzsweep.algorithms.transforms import Scale, scaled
 from fuzzsweep.datasets.case import Case, Recipe, as_argument
-from fuzzsweep.datasets.dataset import Dataset, SourceSettings, none_or_more
+from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
+from fuzzsweep.datasets.finding import Found
 from fuzzsweep.datasets.identity import table_digest
+from fuzzsweep.datasets.labels import ignoring, read_labels
 from fuzzsweep.datasets.settings import (
     COLUMN_NAMES,
+    FILE_NAMES,
     FileOrArray,
+    OneOrMore,
     SettingError,
     Settings,
     listed,
     reading,
 )
+from fuzzsweep.datasets.table_files import find_tables, tables_with_labels
 
 if TYPE_CHECKING:
     from fuzzsweep.datasets.samples import Samples
 
-Scale: TypeAlias = Literal["none", "minmax", "standard"]
+Truths: TypeAlias = tuple[Path | NDArray[Any], ...]  # each has the labels of one or more
 Read: TypeAlias = Callable[[], "Samples"]
 
 
@@ -75,31 +81,43 @@ def _restored(column: Any) -> Any:
     return column
 
 
-def _scaled(values: NDArray[Any], scale: Scale, like: NDArray[Any]) -> NDArray[Any]:
-    """Each feature by its statistics in `like`. A constant one becomes 0."""
-    if scale == "none":
-        return values
-    low, span = like.min(axis=0), np.ptp(like, axis=0)
-    shift, spread = (low, span) if scale == "minmax" else (like.mean(axis=0), like.std(axis=0))
-    return np.asarray((values - np.where(span, shift, low)) / np.where(span, spread, 1))
+def _labelled(read: Read, truth: Truths, ignore: tuple[str, ...]) -> "Samples":
+    samples = read()
+    given = (
+        each for labels in truth for each in read_labels(_restored(labels), len(samples.values))
+    )
+    truths = (ignoring(each, ignore) if ignore else each for each in (*samples.truths, *given))
+    return samples._replace(truths=tuple(truths))
 
 
-def table_case(read: Read, scale: Scale) -> Case:
-    values, _, truths = read()
-    return Case("table", _scaled(values, scale, values), truths, digest=table_digest(values))
+def table_case(read: Read, scale: Scale, truth: Truths = (), ignore: tuple[str, ...] = ()) -> Case:
+    values, _, truths = _labelled(read, truth, ignore)
+    return Case("table", scaled(values, scale, values), truths, digest=table_digest(values))
 
 
-def source_case(read: Read, read_target: Read, scale: Scale) -> Case:
+def source_case(
+    read: Read, read_target: Read, scale: Scale, truth: Truths, ignore: tuple[str, ...]
+) -> Case:
     """A source in its target's space: with the target's order of columns, and scaled as that is."""
     from fuzzsweep.datasets.samples import position_of
 
-    (values, names, truths), target = read(), read_target()
+    (values, names, truths), target = _labelled(read, truth, ignore), read_target()
     if len(names) != len(target.names):
         raise ValueError(f"The source has the features {names}, but its target {target.names}.")
     if all(isinstance(name, str) for name in names + target.names):
         with reading("the source", "a table with its target's columns"):
             values = values[:, [position_of(name, names) for name in target.names]]
-    return Case("table", _scaled(values, scale, target.values), truths, digest=table_digest(values))
+    return Case("table", scaled(values, scale, target.values), truths, digest=table_digest(values))
+
+
+def _as_truth(labels: Any) -> Path | NDArray[Any]:
+    return labels if isinstance(labels, Path) else _plain(labels)
+
+
+def _ignored(label: Any) -> str:
+    if isinstance(label, bool) or not isinstance(label, str | Real):
+        raise ValueError(f"Expected a label, as a number or as text, not {label!r:.80}.")
+    return f"{label:g}" if isinstance(label, float) else str(label)
 
 
 def _column(column: Any) -> str | int:
@@ -133,18 +151,17 @@ def _check_format(format: dict[str, Any], given: Any) -> None:
         raise SettingError(f"{min(unused)!r} has no meaning for {what}.", min(unused))
 
 
-class TableSettings(Format):
-    path: FileOrArray = None
-    data: FileOrArray = None
+class Reading(Format):
+    """How a table's file is read. A case that does not say has its dataset's way."""
+
     label: Annotated[Any, AfterValidator(_label), replace(COLUMN_NAMES, in_lists=False)] = None
     drop: Annotated[
         list[Annotated[Any, AfterValidator(_column), COLUMN_NAMES]], BeforeValidator(listed)
     ] = []
+    ignore: OneOrMore[Annotated[Any, AfterValidator(_ignored), COLUMN_NAMES]] = []
 
-    def reader(self) -> Read:
-        if (self.path is None) == (self.data is None):
-            raise SettingError("A table needs either a `path` or, in Python, `data`.")
-        given = self.path if self.data is None else self.data
+    def reader(self, given: Any) -> Read:
+        """Of a file, an array or a DataFrame."""
         format = self.model_dump(include=set(Format.model_fields), exclude_defaults=True)
         if format:
             _check_format(format, given)
@@ -159,25 +176,66 @@ class TableSettings(Format):
         return partial(from_columns, columns, names, self.label, tuple(self.drop))
 
 
-class TableSource(SourceSettings, TableSettings):
-    pass
+def _either(path: Any, data: Any) -> Any:
+    if (path is None) == (data is None):
+        raise SettingError("A table needs either a `path` or, in Python, `data`.")
+    return path if data is None else data
 
 
-class Table(TableSettings, Dataset):
-    summary = "Your own table: CSV, Excel, ARFF, MAT, NPY, Parquet, an array or a DataFrame"
+class TableSource(SourceSettings, Reading):
+    data: FileOrArray = None
 
-    scale: Scale = "none"
+
+class TableCase(CaseSettings, Reading):
     source: Annotated[list[TableSource], none_or_more] = []  # type: ignore[assignment]
 
-    def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
-        return {self.name: lambda case: partial(table_case, self.reader(), self.scale)}
 
-    def source_recipe(self, source: Any, seed: int) -> Recipe:
-        if source.truth is not None:
-            raise SettingError("A table's classes are named by `label`, not `truth`.", "source")
-        inherited: dict[str, Any] = {"drop": self.drop}
+Files = Annotated[Any, AfterValidator(find_tables), replace(FILE_NAMES, in_lists=False)]
+
+
+class Table(TableCase, Dataset):
+    shorthand = None
+    summary = "Your own tables: CSV, Excel, ARFF, MAT, NPY, Parquet, arrays or DataFrames"
+    default_features = "none"
+
+    path: Files = None
+    data: Files = None
+    truth: Files = None
+    scale: Scale = "none"
+    cases: OneOrMore[TableCase] | None = None  # type: ignore[assignment]
+
+    @cached_property
+    def _tables(self) -> dict[str, tuple[Found, list[Found]]]:
+        """By the name of its case, each table and its labels. A lone one has the dataset's name."""
+        tables = _either(self.path, self.data)
+        if len(tables) == 1 and tables[0].outright:
+            tables = [tables[0]._replace(name=self.name)]
+        return tables_with_labels(tables, self.truth)
+
+    def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
+        return {name: partial(self._recipe, *found) for name, found in self._tables.items()}
+
+    def _recipe(self, table: Found, labels: list[Found], case: TableCase) -> Recipe:
+        if case.label is None and not labels:
+            if self.truth is not None:
+                raise SettingError(f"The table {table} has no labels among `truth`.", "truth")
+            if case.ignore and not case.source:
+                message = "'ignore' is about labels, and there is no `label` or `truth`."
+                raise SettingError(message, "ignore")
+        truth = tuple(_as_truth(each.given) for each in labels)
+        return partial(table_case, case.reader(table.given), self.scale, truth, tuple(case.ignore))
+
+    def sources_of(self, case: "Table", seed: int) -> tuple[Recipe, ...]:
+        """A source follows its own target, and not the dataset."""
+        return Dataset.sources_of(case, case, seed)
+
+    def source_recipe(self, source: TableSource, seed: int) -> Recipe:
+        inherited: dict[str, Any] = {"drop": self.drop, "ignore": self.ignore}
         if not isinstance(self.label, np.ndarray):
             inherited["label"] = self.label
         own = {key: getattr(source, key) for key in source.model_fields_set}
-        read = TableSource.model_construct(**inherited | own).reader()
-        return partial(source_case, read, self.reader(), self.scale)
+        source = TableSource.model_construct(**inherited | own)
+        read = source.reader(_either(source.path, source.data))
+        target = self.reader(self._tables[self.name][0].given)
+        truth = () if source.truth is None else (_as_truth(source.truth),)
+        return partial(source_case, read, target, self.scale, truth, tuple(source.ignore))

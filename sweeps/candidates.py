@@ -12,7 +12,7 @@ from fuzzsweep.algorithms.adapter import Fitted, Method
 from fuzzsweep.algorithms.needs import Needs, Resources
 from fuzzsweep.algorithms.nested import is_estimator
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.datasets.case import CaseInfo
+from fuzzsweep.datasets.case import CaseInfo, Form
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.adaptive import corners
 from fuzzsweep.sweeps.cluster_count import Doubt, with_count
@@ -21,7 +21,14 @@ from fuzzsweep.sweeps.code.plugins import Plugin, find
 from fuzzsweep.sweeps.conditions import check_conditions
 from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.sweep import Entry
-from fuzzsweep.sweeps.tools import BoundFunction, departures, extractor, normalised
+from fuzzsweep.sweeps.tools import (
+    BoundFunction,
+    arguments_of,
+    departures,
+    extractor,
+    features_for,
+    normalised,
+)
 
 _BUILT_IN = {name: f"fuzzsweep.algorithms.{a.estimator}" for name, a in ALGORITHMS.items()}
 FEATURE = "features."
@@ -114,6 +121,7 @@ class Algorithm:
         self.label = entry.label or self.name
         self._asked = entry.model_dump(include=set(Resources._fields), exclude_none=True)
         is_named = isinstance(entry.name, str) and entry.name in ALGORITHMS
+        self._has_images = True  # until `candidates` has seen the sweep's cases
         self._is_built_in = is_named or self.plugin.is_ours
         with at("features"):
             self._features = extractor(entry.features, folder) if entry.features else None
@@ -167,6 +175,7 @@ class Algorithm:
         for dataset in self.entry.params_for:
             if dataset not in known:
                 raise SettingError(unknown("dataset", dataset, known), "params_for", dataset)
+        self._has_images = any(scene.facts.form == "image" for scene in scenes)
         made: dict[Hashable, list[Candidate]] = {}
         for scene in scenes:
             if (kind := self._kind(scene)) not in made:
@@ -177,19 +186,44 @@ class Algorithm:
         """What the sweep sets for one point on one dataset."""
         return self.entry.params | self.entry.params_for.get(dataset, {}) | dict(point)
 
-    def _features_for(self, params: Mapping[str, Any], default: BoundFunction) -> BoundFunction:
-        chosen = extractor(params["features"], self._folder) if "features" in params else None
-        tool = chosen or self._features or default
+    def form_of(self, features: Any, dataset: str = "") -> Form | None:
+        """The kind of case that these features are for; None if for whichever `dataset` has.
+
+        A user's function is for the images, unless the sweep has none or it is set for one dataset.
+        """
+        tool = (
+            features if isinstance(features, BoundFunction) else extractor(features, self._folder)
+        )
+        if tool.form or "features" in self.entry.params_for.get(dataset, {}):
+            return tool.form
+        return "image" if self._has_images else "table"
+
+    def _features_for(
+        self, params: Mapping[str, Any], default: BoundFunction | None, dataset: str
+    ) -> BoundFunction | None:
+        """Features for images pass over tables, with their parameters, and the other way round."""
+        form: Form = default.form if default and default.form else "table"
+        written = params.get("features")
+        tool = self._features if written is None else extractor(written, self._folder)
+        if tool and self.form_of(tool, dataset) not in (None, form):
+            return default
         changes = {k.removeprefix(FEATURE): v for k, v in params.items() if k.startswith(FEATURE)}
-        if not changes:
-            return tool
-        changed = BoundFunction.of(tool.plugin, tool.params | changes)
-        return replace(changed, resources=tool.resources)
+        if tool is None:
+            may_be_for_images = form == "table" and self._has_images
+            if default is None or (
+                may_be_for_images and changes.keys() - arguments_of(default.plugin).defaults.keys()
+            ):
+                return default
+            tool = default
+        if changes:
+            changed = BoundFunction.of(tool.plugin, tool.params | changes)
+            tool = replace(tool, plugin=changed.plugin, params=changed.params)
+        return features_for(tool, form)
 
     def candidate(
         self, point: Mapping[str, Any], default_features: BoundFunction | None, dataset: str = ""
     ) -> Candidate:
-        """With the entry's `params` and those of `point`. A table has no features to choose."""
+        """With the entry's `params` and those of `point`. No default features mean a table."""
         written = self._written(point, dataset)
         own = {k: v for k, v in written.items() if not is_feature(k)}
         # Inputs have no default to speak of: without a value of their own they follow the case.
@@ -205,7 +239,7 @@ class Algorithm:
             needs = self.method.check(params)
             seeded = [each.path for each in self.method.nested_receivers(params, "random_state")]
         needs = replace(needs, **self._asked) if self._asked else needs
-        features = default_features and self._features_for(written, default_features)
+        features = self._features_for(written, default_features, dataset)
         plugin, params = self.plugin.given(params)
         key = [plugin.digest, _by_value(params, ruled), features and features.digest]
         name = digest([*key, _CALLING_CONVENTION, *seeded])

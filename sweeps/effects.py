@@ -1,7 +1,11 @@
 """Refuses the settings of a sweep that could not take effect, and so would be dropped unseen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
+from fuzzsweep.algorithms.imaging.features import FEATURES
+from fuzzsweep.algorithms.transforms import TRANSFORMS
+from fuzzsweep.datasets.case import Form
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.candidates import Algorithm, is_feature
 from fuzzsweep.sweeps.scenes import Scene
@@ -45,13 +49,36 @@ def _check_space(entry: Entry) -> None:
             raise SettingError(message, "optuna", "space", name, min(unused))
 
 
+def _values(entry: Entry, place: Place) -> list[Any]:
+    """All that the setting at this place may be."""
+    if place[0] == "grid":
+        return [value for grid in entry.grid for value in grid.get(place[-1], ())]
+    if place[0] == "optuna" and entry.optuna:
+        return entry.optuna.space[place[-1]].examples
+    if place[0] == "features":
+        return [entry.features]
+    return [(entry.params if place[0] == "params" else entry.params_for[place[1]])[place[-1]]]
+
+
+def _feature_places(entry: Entry) -> list[Place]:
+    return [place for place in (*_fixed(entry), *_searched(entry)) if is_feature(place[-1])]
+
+
 def _check_features(algorithm: Algorithm, scenes: Sequence[Scene]) -> None:
-    with_images = {scene.dataset for scene in scenes if scene.facts.form == "image"}
-    for place in (*_fixed(algorithm.entry), *_searched(algorithm.entry)):
-        if not is_feature(place[-1]):
-            continue
-        if not with_images or (place[0] == "params_for" and place[1] not in with_images):
-            message = "Features are extracted from images; a table's columns are used as they are."
+    places = _feature_places(algorithm.entry)
+    is_chosen = algorithm.entry.follows_reference or any(p[-1] == "features" for p in places)
+    for place in places:
+        dataset = place[1] if place[0] == "params_for" else ""
+        reached = [scene for scene in scenes if dataset in ("", scene.dataset)]
+        if place[-1] == "features":
+            forms = {None, *(scene.facts.form for scene in reached)}
+            for features in filter(None, _values(algorithm.entry, place)):
+                if (form := algorithm.form_of(features, dataset)) not in forms:
+                    fitting = ", ".join(TRANSFORMS if form == "image" else FEATURES)
+                    message = f"These features are for {form}s, and reach none. Try {fitting}."
+                    raise SettingError(message, *place)
+        elif not is_chosen and not any(scene.features for scene in reached):
+            message = "The tables' columns are used as they are: set `features` too, such as pca."
             raise SettingError(message, *place)
         if not algorithm.method.sees_features:
             message = f"{algorithm.name} works on the image itself, so features cannot reach it."
@@ -67,13 +94,31 @@ def check_effects(algorithms: Sequence[Algorithm], scenes: Sequence[Scene]) -> N
             _check_features(algorithm, scenes)
 
 
-def left_clean(entries: Sequence[Entry], scenes: Sequence[Scene], noisy: bool) -> list[str]:
-    """In words, the tables that the sweep's noise and features pass over."""
-    places = (place for entry in entries for place in (*_fixed(entry), *_searched(entry)))
-    unused = ["noise"] * noisy + ["features"] * any(is_feature(place[-1]) for place in places)
-    tables = dict.fromkeys(scene.dataset for scene in scenes if scene.facts.form == "table")
-    return [
-        f"{name}: tables stay clean, without the {' and '.join(unused)} that images get"
-        for name in tables
-        if unused
-    ]
+def _extracts_from_images(algorithm: Algorithm) -> bool:
+    entry = algorithm.entry
+    chosen = [v for p in _feature_places(entry) if p[-1] == "features" for v in _values(entry, p)]
+    if any(chosen):
+        return any(algorithm.form_of(features) == "image" for features in filter(None, chosen))
+    return bool(_feature_places(entry))
+
+
+def left_clean(
+    algorithms: Sequence[Algorithm], scenes: Sequence[Scene], noisy: Collection[Form]
+) -> list[str]:
+    """In words, the datasets that the sweep's noise and features pass over.
+
+    `noisy` has the kinds of case for which the sweep has noise.
+    """
+    with_noise = {scene.dataset for scene in scenes if scene.noise.steps}
+    extracts = any(map(_extracts_from_images, algorithms))
+    notes = []
+    for name, form in {scene.dataset: scene.facts.form for scene in scenes}.items():
+        other = "table" if form == "image" else "image"
+        unused = ["noise"] * (other in noisy and name not in with_noise)
+        unused += ["features"] * (extracts and form == "table")
+        if unused:
+            stay = "go" if name in with_noise else "stay clean,"
+            notes.append(
+                f"{name}: {form}s {stay} without the {' and '.join(unused)} that {other}s get"
+            )
+    return notes

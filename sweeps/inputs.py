@@ -9,11 +9,13 @@ from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import IGNORED, Case
 from fuzzsweep.sweeps.candidates import Candidate
-from fuzzsweep.sweeps.tools import BoundFunction, extract
+from fuzzsweep.sweeps.tools import BoundFunction, extract, transform
 
 
 def features_of(case: Case, extractor: BoundFunction | None) -> NDArray[Any]:
-    """The samples (N, D): an image's features inside its region, or else the data itself."""
+    """The samples (N, D): an image's features inside its region, or a table's, transformed."""
+    if case.form == "table" and extractor:
+        return transform(extractor, case.data)
     if case.form != "image":
         return read_only(case.data)
     data = case.data if extractor is None else extract(extractor, case.data, **case.grid_inputs)

@@ -1,7 +1,8 @@
-"""Results that were made elsewhere and saved as masks, entered as one more algorithm."""
+"""Results that were made elsewhere and saved as masks or labels, entered as one more algorithm."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.needs import Needs
-from fuzzsweep.datasets.case import CaseInfo
+from fuzzsweep.datasets.case import CaseInfo, Recipe
 from fuzzsweep.datasets.images import result_recipe
 from fuzzsweep.datasets.io.alignment import misplacement
 from fuzzsweep.datasets.io.formats import is_single
+from fuzzsweep.datasets.labels import read_result
 from fuzzsweep.datasets.settings import SettingError
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
 from fuzzsweep.sweeps.catalogue import Catalogue, Wanted
@@ -24,6 +26,12 @@ from fuzzsweep.sweeps.sweep import Entry
 
 def given_labels(*, labels: Any = None) -> NDArray[Any]:
     return np.asarray(labels)
+
+
+def _recipe(file: Path, case: CaseInfo) -> Recipe:
+    if case.form == "table":
+        return partial(read_result, file, case.n_samples)
+    return result_recipe(file, case.shape)
 
 
 class Masks(Algorithm):
@@ -71,19 +79,27 @@ class Masks(Algorithm):
         uses = Counter(files)
         # A mask is read and stored like a case, so that workers need not see the file.
         wanted = {
-            file: Wanted(scene.dataset, result_recipe(file, scene.facts.shape), ("masks",))
+            file: Wanted(scene.dataset, _recipe(file, scene.facts), ("masks",))
             for scene, file in zip(scenes, files, strict=True)
             if is_single(file)
         }
         found = dict(zip(wanted, self._catalogue.describe([*wanted.values()]), strict=True))
         for scene, file in zip(scenes, files, strict=True):
-            masks, absent = found.get(file), ""
+            masks, absent, counts = found.get(file), "", scene.facts.cluster_counts
             if uses[file] > 1 and scene.noise.steps:
                 masks, absent = None, f"has no masks for this noise: put {fields} in their path"
             elif masks is None:
                 absent = "has no mask for this case"
             elif (shape := masks[1].shape) != scene.facts.shape:
                 message = f"{file} has the size {shape}, its case {scene.facts.shape}."
+                raise SettingError(message, "masks")
+            elif scene.facts.form == "table" and masks[1].bands not in (1, len(counts)):
+                or_more = f", or one for each of its numbers of clusters, {counts}" * (
+                    len(counts) > 1
+                )
+                message = (
+                    f"{file} has {masks[1].bands} columns of labels. Its table takes one{or_more}."
+                )
                 raise SettingError(message, "masks")
             elif problem := misplacement(scene.facts.placement, masks[1].placement):
                 raise SettingError(f"{file} is on another grid than its case: {problem}.", "masks")

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.datasets.case import GRID_INPUTS, Case, CaseInfo
+from fuzzsweep.datasets.case import GRID_INPUTS, Case, CaseInfo, Form
 from fuzzsweep.datasets.noise import BRIGHTEST, NOISES, disturb, is_scale_free
+from fuzzsweep.datasets.perturbations import PERTURBATIONS, irrelevant_features, perturb
 from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.datasets.settings import SettingError, at, listed
 from fuzzsweep.sweeps.code.naming import by_value, canonical, display_name
@@ -22,6 +23,8 @@ from fuzzsweep.sweeps.code.plugins import find
 from fuzzsweep.sweeps.tools import BoundFunction, arguments_of, departures, normalised, refuse_needs
 
 MAX_LEVELS = 10_000
+STEPS: dict[str, Any] = NOISES | PERTURBATIONS
+_PROBE = np.linspace(0.1, 0.9, 64, dtype=np.float32).reshape(8, 8)  # an image, or a table
 _RANDOMNESS = ("rng", "random_state")
 _SUPPLIED = (*_RANDOMNESS, "class_signal", *GRID_INPUTS)
 
@@ -33,6 +36,7 @@ class Noise:
     steps: tuple[BoundFunction, ...] = ()
     from_clean: bool = False  # at level 0 it would leave the case as it is
     is_random: bool = False  # another draw of it would differ
+    form: Form | None = None  # of the cases that its built-in steps are for
 
     @property
     def setting(self) -> list[Any]:
@@ -55,7 +59,16 @@ class Noise:
         )
 
     def check(self, case: CaseInfo) -> None:
-        """Refuse noise whose strength on this case nothing states."""
+        """Refuse noise that is for another kind of case, or whose strength nothing states."""
+        if self.form not in (None, case.form):
+            fitting = PERTURBATIONS if case.form == "table" else NOISES
+            raise SettingError(
+                f"The noise {self.name} is for {self.form}s. {case.form.title()}s take "
+                f"{', '.join(fitting)}.",
+                "noise",
+            )
+        if case.sources and self.seen_as(case).bands != case.bands:
+            raise SettingError("Irrelevant features would part a table from its source.", "noise")
         for step in self.steps:
             is_free = step.is_ours and is_scale_free(step.plugin.load(), step.params)
             if not (case.stated_scale or is_free):
@@ -70,14 +83,33 @@ class Noise:
                 if str(reference) not in (choices := [BRIGHTEST, *case.class_names]):
                     raise ValueError(unknown("reference", str(reference), choices))
 
-    def apply(self, case: Case, *names: Any) -> NDArray[Any]:
+    def seen_as(self, case: CaseInfo) -> CaseInfo:
+        """What a case is like with this noise, as far as methods set conditions."""
+        for step in self.steps if case.form == "table" else ():
+            if step.is_ours and step.plugin.load() is irrelevant_features:
+                case = replace(case, bands=case.bands + step.params["count"])
+            else:
+                case = replace(case, non_negative=False)
+        return case
+
+    def _seeded(self, *names: Any) -> list[Callable[..., Any]]:
         """A step's randomness follows from `names` and the steps so far, not from later ones."""
         seeds = [derive_seed(*names, self.setting[: i + 1]) for i in range(len(self.steps))]
-        steps = [
+        return [
             partial(step, rng=np.random.default_rng(seed), random_state=seed)
             for step, seed in zip(self.steps, seeds, strict=True)
         ]
-        return disturb(case, steps) if steps else case.data
+
+    def apply(self, case: Case, *names: Any) -> NDArray[Any]:
+        """The noisy image."""
+        return disturb(case, self._seeded(*names)) if self.steps else case.data
+
+    def arrays(self, case: Case, *names: Any) -> dict[str, NDArray[Any]]:
+        """The noisy image or table as `data`, and for a table the rows that are `unscored`."""
+        if case.form == "image":
+            return {"data": self.apply(case, *names)}
+        data, unscored = perturb(case, self._seeded(*names))
+        return {"data": data, "unscored": unscored}
 
 
 class _Variant(NamedTuple):
@@ -100,10 +132,10 @@ def _vanishes(function: BoundFunction, parameter: str) -> bool:
     """Whether a step changes nothing when this parameter is 0. A user's code is not tried."""
     if not function.is_ours or not parameter:
         return False
-    image = np.linspace(0.1, 0.9, 64, dtype=np.float32).reshape(8, 8)
     try:
         at_zero = BoundFunction.of(function.plugin, function.params | {parameter: 0}, _SUPPLIED)
-        return bool(np.allclose(at_zero(image.copy(), rng=np.random.default_rng(0)), image))
+        result = at_zero(_PROBE.copy(), rng=np.random.default_rng(0))
+        return bool(np.allclose(result[0] if isinstance(result, tuple) else result, _PROBE))
     except ValueError:  # there is no such level, as for JPEG's quality
         return False
 
@@ -114,7 +146,7 @@ def _draws_at_random(function: BoundFunction) -> bool:
         return not arguments_of(function.plugin).defaults.keys().isdisjoint(_RANDOMNESS)
     rng = np.random.default_rng(0)
     before = rng.bit_generator.state
-    function(np.ones((1, 1), np.float32), rng=rng)
+    function(_PROBE.copy(), rng=rng)
     return rng.bit_generator.state != before
 
 
@@ -122,10 +154,10 @@ def _step(written: Any, folder: Path) -> tuple[str, list[_Variant]]:
     """A step's name, and its variant for each combination of the listed values."""
     params = dict(written) if isinstance(written, dict) else {"kind": written}
     if "kind" not in params:
-        raise ValueError(f"Noise needs a kind: {', '.join(NOISES)}.")
+        raise ValueError(f"Noise needs a kind: {', '.join(STEPS)}.")
     kind, _ = params.pop("kind"), params.pop("label", None)
     with at("kind"):
-        plugin = find(kind, "noise", NOISES, folder)
+        plugin = find(kind, "noise", STEPS, folder)
         refuse_needs(plugin, "noise")
     axes = {name: listed(values) for name, values in params.items()}
     for name, values in axes.items():
@@ -157,6 +189,13 @@ def _name(label: str, steps: tuple[_Variant, ...], leading: int) -> str:
     return " ".join([label, *settings])
 
 
+def _form_of(steps: Iterable[BoundFunction]) -> Form | None:
+    ours = {step.plugin.load() in PERTURBATIONS.values() for step in steps if step.is_ours}
+    if len(ours) > 1:
+        raise ValueError("Some of these steps are for images, and some for tables.")
+    return ("table" if ours.pop() else "image") if ours else None
+
+
 def _levels_of(written: Any, folder: Path) -> list[Noise]:
     if written in (None, "none", {"kind": "none"}):
         return [Noise()]
@@ -180,6 +219,7 @@ def _levels_of(written: Any, folder: Path) -> list[Noise]:
             tuple(step.function for step in steps),
             len(steps) == 1 and steps[0].from_clean,
             any(step.is_random for step in steps),
+            _form_of(step.function for step in steps),
         )
         for steps in _combinations(variants)
     ]

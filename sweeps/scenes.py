@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fuzzsweep.datasets.case import Case, CaseInfo
+from fuzzsweep.datasets.case import Case, CaseInfo, Form
 from fuzzsweep.datasets.dataset import Dataset, NamedCase
 from fuzzsweep.datasets.kinds import dataset_from
 from fuzzsweep.datasets.noise import disturb
+from fuzzsweep.datasets.perturbations import PERTURBATIONS, perturb
 from fuzzsweep.datasets.seeds import derive_seed
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.catalogue import Catalogue, Wanted
@@ -17,7 +18,7 @@ from fuzzsweep.sweeps.code.hashes import short_hash
 from fuzzsweep.sweeps.code.naming import digest
 from fuzzsweep.sweeps.noise_levels import Noise, noise_levels
 from fuzzsweep.sweeps.sweep import Sweep
-from fuzzsweep.sweeps.tools import BoundFunction, extractor
+from fuzzsweep.sweeps.tools import BoundFunction, extractor, features_for
 from fuzzsweep.sweeps.units import SceneInfo, SceneName
 
 
@@ -28,7 +29,7 @@ class Scene:
     group: str
     noise: Noise
     facts: CaseInfo
-    features: BoundFunction | None  # the dataset's default; None for a table
+    features: BoundFunction | None  # the dataset's default; None for a table's columns as they are
     sweep_seed: int
     recipe: str  # its digest
     clusters_from_truth: bool
@@ -63,7 +64,8 @@ class Scene:
             return self.facts.data_key
         steps = [step.digest for step in self.noise.steps]
         clean = self.facts.key if self.noise.uses_truth else self.facts.data_key
-        return digest([clean, steps, disturb, self.sweep_seed, self.case, *self._redrawn])
+        apply = disturb if self.facts.form == "image" else perturb
+        return digest([clean, steps, apply, self.sweep_seed, self.case, *self._redrawn])
 
     @cached_property
     def digest(self) -> str:
@@ -72,16 +74,17 @@ class Scene:
 
     @property
     def noisy_entry(self) -> str:
-        """The name of the noisy image in the store; empty without noise."""
+        """The name of the noisy image or table in the store; empty without noise."""
         return f"noisy-{self.data_key}.zip" if self.noise.steps else ""
 
-    def noisy(self, case: Case) -> Any:
-        return self.noise.apply(case, "noise", self.sweep_seed, self.case, *self._redrawn)
+    def noisy(self, case: Case) -> dict[str, Any]:
+        """The arrays of its noisy entry."""
+        return self.noise.arrays(case, "noise", self.sweep_seed, self.case, *self._redrawn)
 
 
 class Scenes(NamedTuple):
     scenes: list[Scene]  # in the order of their draws
-    noisy: bool  # whether the sweep itself has noise, besides that of its datasets
+    noisy: set[Form]  # the kinds of case for which the sweep itself has noise
 
 
 class _Listing(NamedTuple):
@@ -89,27 +92,27 @@ class _Listing(NamedTuple):
 
     dataset: Dataset
     features: BoundFunction
-    noise: list[Noise]
+    noise: list[Noise] | None  # its own
     cases: list[NamedCase]
 
 
-def _levels(
-    dataset: Dataset, case: NamedCase, facts: CaseInfo, usual: list[Noise], folder: Path
-) -> list[Noise]:
+def _sweeps_levels(common: list[Noise], form: Form, forms: set[Form]) -> list[Noise]:
+    """Those of the sweep's noises that are for this kind of case; failing any, the clean case.
+
+    Noise of the user's own is for the images, unless the sweep has none.
+    """
+    own = "image" if "image" in forms else "table"
+    levels = [noise for noise in common if not noise.steps or (noise.form or own) == form]
+    return levels or [Noise()]
+
+
+def _levels(listing: _Listing, case: NamedCase, folder: Path) -> list[Noise] | None:
+    """The case's own noise, or else its dataset's, if either has any."""
     own = case.settings.noise
-    with at(*case.where):
-        levels = noise_levels(own, folder) if own and own is not dataset.noise else usual
-        if facts.form == "table" and own and levels != [Noise()]:
-            raise SettingError("Noise is for images, and this is a table.", "noise")
-    if facts.form != "image":
-        return [Noise()]
-    with at(*case.where, about=f"Case {case.name!r}"):
-        for noise in levels:
-            noise.check(facts)
-    return levels
+    return noise_levels(own, folder) if own and own is not listing.dataset.noise else listing.noise
 
 
-def _listings(sweep: Sweep, folder: Path, common: list[Noise]) -> list[_Listing]:
+def _listings(sweep: Sweep, folder: Path) -> list[_Listing]:
     listings: dict[str, _Listing] = {}
     for position, written in enumerate(sweep.datasets):
         with at("datasets", position):
@@ -118,10 +121,20 @@ def _listings(sweep: Sweep, folder: Path, common: list[Noise]) -> list[_Listing]
                 raise SettingError(f"Two datasets are named {dataset.name!r}.", "name")
             with at("features"):
                 features = extractor(dataset.features or dataset.default_features, folder)
-            noise = noise_levels(dataset.noise, folder) if dataset.noise else common
+            noise = noise_levels(dataset.noise, folder) if dataset.noise else None
             cases = list(dataset.named_cases(sweep.seed))
             listings[dataset.name] = _Listing(dataset, features, noise, cases)
     return list(listings.values())
+
+
+def _why_unused(noise: Noise, forms: set[Form]) -> str:
+    if noise.form == "image" and "image" not in forms:
+        takes = ", ".join(PERTURBATIONS)
+        return f"This noise is for images, and the sweep has only tables. Those take {takes}."
+    if noise.form == "table" and "table" not in forms:
+        return f"The noise {noise.name} is for tables, and the sweep has only images."
+    form = noise.form or min(forms)
+    return f"This noise is for {form}s, and the sweep has none without a noise of its own."
 
 
 def _later_draws(
@@ -149,7 +162,7 @@ def scenes_of(
     `check_size` hears of each lower bound on the number of scenes, before the work that it implies.
     """
     common = noise_levels(sweep.noise, folder)
-    listings = _listings(sweep, folder, common)
+    listings = _listings(sweep, folder)
     wanted = [
         Wanted(each.dataset.name, case.recipe, ("datasets", i, *case.where), f"Case {case.name!r}")
         for i, each in enumerate(listings)
@@ -157,17 +170,25 @@ def scenes_of(
     ]
     with at("datasets"):
         check_size(len(wanted))
-    described = iter(catalogue.describe(wanted))
+    found = catalogue.describe(wanted)
+    described, forms = iter(found), {facts.form for _, facts in found}
+    usual = {form: _sweeps_levels(common, form, forms) for form in forms}
     scenes: list[Scene] = []
-    noise_is_used = False
-    for position, (dataset, features, usual, cases) in enumerate(listings):
+    reached: set[Form] = set()  # by the sweep's noise
+    for position, listing in enumerate(listings):
+        dataset = listing.dataset
         with at("datasets", position):
-            for case in cases:
+            for case in listing.cases:
                 name, facts = next(described)
-                if facts.form == "table" and dataset.features:
-                    raise SettingError("Features are for images, and this is a table.", "features")
-                levels = _levels(dataset, case, facts, usual, folder)
-                noise_is_used |= levels is common
+                with at("features"):
+                    features = features_for(listing.features, facts.form)
+                with at(*case.where):
+                    if (levels := _levels(listing, case, folder)) is None:
+                        levels = usual[facts.form]
+                        reached.add(facts.form)
+                with at(*case.where, about=f"Case {case.name!r}"):
+                    for noise in levels:
+                        noise.check(facts)
                 check_size(len(scenes) + len(levels))
                 scenes += (
                     Scene(
@@ -176,7 +197,7 @@ def scenes_of(
                         group=case.group,
                         noise=noise,
                         facts=facts,
-                        features=features if facts.form == "image" else None,
+                        features=features,
                         sweep_seed=sweep.seed,
                         recipe=name,
                         clusters_from_truth=case.settings.clusters is None,
@@ -184,9 +205,9 @@ def scenes_of(
                     )
                     for noise in levels
                 )
-    noisy = common != [Noise()]
-    if noisy and not noise_is_used and not sweep.inherits("noise"):
-        only_tables = all(scene.facts.form == "table" for scene in scenes)
-        why = "has only tables" if only_tables else "has none without a noise of its own"
-        raise SettingError(f"This noise is for images, and the sweep {why}.", "noise")
+    used = {noise for form in reached for noise in usual[form]}
+    unused = [noise for noise in common if noise.steps and noise not in used]
+    if unused and not sweep.inherits("noise"):
+        raise SettingError(_why_unused(unused[0], forms), "noise")
+    noisy = {noise.form or min(forms) for noise in common if noise.steps}
     return Scenes(scenes + _later_draws(sweep, scenes, check_size), noisy)

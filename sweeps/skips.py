@@ -7,8 +7,8 @@ import numpy as np
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.io.axes import squeezed
-from fuzzsweep.sweeps.candidates import Candidate
-from fuzzsweep.sweeps.tools import BoundFunction, extract
+from fuzzsweep.sweeps.candidates import Candidate, method_of
+from fuzzsweep.sweeps.tools import BoundFunction, extract, transform
 
 
 @cache
@@ -17,6 +17,13 @@ def _probe(features: BoundFunction, bands: int) -> tuple[int, bool]:
     image = np.random.default_rng(0).random((8, 8, bands), np.float32)
     found = extract(features, image[..., 0] if bands == 1 else image)
     return found.shape[2], bool(found.min() >= 0)
+
+
+@cache
+def _stays_non_negative(features: BoundFunction, non_negative: bool) -> bool:
+    """Whether a transform gives no negative value, from a tiny table."""
+    X = np.random.default_rng(0).random((8, 2)) - (0 if non_negative else 0.5)
+    return bool(transform(features, X).min() >= 0)
 
 
 @cache
@@ -30,9 +37,16 @@ def _handles_volumes(features: BoundFunction) -> bool:
 
 def feature_facts(candidate: Candidate, facts: CaseInfo) -> tuple[int, bool] | None:
     """The number of features and whether none is negative; unknown for a user's extractor."""
-    if candidate.features is None or facts.form != "image":
+    features = candidate.features
+    if features is None or facts.form == "prototypes":
         return facts.bands, facts.non_negative
-    return _probe(candidate.features, facts.bands) if candidate.features.is_ours else None
+    if not features.is_ours:
+        return None
+    if facts.form == "image":
+        return _probe(features, facts.bands)
+    components = int(features.params.get("n_components", 0))  # 0 for a share of the variance
+    count = min(components or facts.bands, facts.bands)
+    return count, _stays_non_negative(features, facts.non_negative)
 
 
 def runs_once(candidate: Candidate, facts: CaseInfo) -> bool:
@@ -71,12 +85,19 @@ def _lacking_source(candidate: Candidate, facts: CaseInfo, clusters: int | None)
 def skip_reason(candidate: Candidate, facts: CaseInfo) -> str:
     """Why the candidate cannot run on such a case, or nothing if it can."""
     needs = candidate.needs
-    clusters = candidate.params.get("n_clusters", facts.n_clusters)
+    clusters = candidate.params.get("n_clusters", max(facts.cluster_counts, key=lambda k: k or 0))
     if wrong := wrong_kind(needs, facts):
         return wrong
     features, is_volume = candidate.features, len(squeezed(facts.shape)) == 3
     if is_volume and features and features.is_ours and not _handles_volumes(features):
         return "has features that work on 2-D images only"
+    if (
+        facts.form == "table"
+        and features
+        and facts.sources
+        and "source" in method_of(candidate.plugin).wants
+    ):
+        return "cannot transfer once a table's features leave its source's space; use `scale`"
     if needs.max_samples and facts.n_samples > needs.max_samples:
         return f"takes at most {needs.max_samples:,} samples"
     if lacking := _lacking_source(candidate, facts, clusters):

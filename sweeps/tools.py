@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,8 @@ from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.needs import Needs, Resources
 from fuzzsweep.algorithms.parameters import check_parameters
 from fuzzsweep.algorithms.sharing import read_only
-from fuzzsweep.datasets.case import GRID_INPUTS
+from fuzzsweep.algorithms.transforms import TRANSFORMS, unchanged
+from fuzzsweep.datasets.case import GRID_INPUTS, Form
 from fuzzsweep.sweeps.code.naming import by_value, digest
 from fuzzsweep.sweeps.code.plugins import Plugin, find
 
@@ -45,8 +47,13 @@ def normalised(params: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[s
     return same
 
 
+def _is_transformer(function: Any) -> bool:
+    """Whether it is a class in scikit-learn's manner, whose `fit_transform` takes the samples."""
+    return isinstance(function, type) and hasattr(function, "fit_transform")
+
+
 def _after_the_first(function: Any) -> Arguments:
-    return Arguments(function, skip=1)
+    return Arguments(function, skip=0 if _is_transformer(function) else 1)
 
 
 def arguments_of(plugin: Plugin) -> Arguments:
@@ -59,6 +66,7 @@ class BoundFunction:
     plugin: Plugin
     params: dict[str, Any]
     resources: Resources = Resources()  # noqa: RUF009  (of an extractor; no part of its digest)
+    form: Form | None = None  # of the cases that an extractor is for; None for a user's function
 
     @classmethod
     def of(
@@ -110,6 +118,8 @@ class BoundFunction:
             seed_global_generators(offered.get("random_state", 0))
         params = self.plugin.completed(self.params)
         with self.plugin.running(params):
+            if _is_transformer(function):
+                return function(**named | deepcopy(params)).fit_transform(first)
             return function(first, **named | params)
 
 
@@ -134,10 +144,35 @@ def extractor(written: Any, folder: Path) -> BoundFunction:
         if len(written) != 1 or not isinstance(params := [*written.values()][0], dict | None):  # noqa: RUF015
             raise ValueError("Write features as a name, or as {name: {parameter: value}}.")
         (name,) = written
-    plugin = find(name, "features", FEATURES, folder)
+    if hasattr(name, "get_params") and not isinstance(name, type):  # such as PCA(2), or a Pipeline
+        name, params = type(name), name.get_params(deep=False) | (params or {})
+    plugin = find(name, "features", FEATURES | TRANSFORMS, folder)
     declared = getattr(plugin.load(), "needs", None)
     needs = replace(declared if isinstance(declared, Needs) else Needs(), **asked)
-    return replace(BoundFunction.of(plugin, params or {}, GRID_INPUTS), resources=needs.resources)
+    tool = BoundFunction.of(plugin, params or {}, GRID_INPUTS)
+    form: Form | None = "image" if tool.is_ours else None
+    if _is_transformer(plugin.load()) or plugin.load() in TRANSFORMS.values():
+        form = "table"
+    return replace(tool, resources=needs.resources, form=form)
+
+
+def features_for(tool: BoundFunction, form: Form) -> BoundFunction | None:
+    """The extractor for a case of this kind. A table's columns as they are need none."""
+    if tool.form not in (None, form):
+        fitting = ", ".join(TRANSFORMS if form == "table" else FEATURES)
+        raise ValueError(f"These features are for {tool.form}s. {form.title()}s take {fitting}.")
+    return None if tool.is_ours and tool.plugin.load() is unchanged else replace(tool, form=form)
+
+
+def transform(tool: BoundFunction, X: NDArray[Any]) -> NDArray[Any]:
+    """Features (N, D) of a table. A user's transform may give a vector or a sparse matrix."""
+    made = tool(X if tool.is_ours else X.copy(), random_state=0, **dict.fromkeys(GRID_INPUTS))
+    features = np.asarray(made.toarray() if hasattr(made, "toarray") else made, np.float64)
+    if features.ndim not in (1, 2) or len(features) != len(X) or not features.size:
+        raise ValueError(f"Features must have the shape ({len(X)}, D), not {features.shape}.")
+    if not np.isfinite(features).all():
+        raise ValueError("The features contain NaN or infinity.")
+    return read_only(np.ascontiguousarray(features.reshape(len(X), -1)))
 
 
 def extract(tool: BoundFunction, image: NDArray[Any], **grid_inputs: Any) -> NDArray[Any]:
@@ -146,6 +181,7 @@ def extract(tool: BoundFunction, image: NDArray[Any], **grid_inputs: Any) -> NDA
     A user's extractor may leave out the last axis, and may return a row for each sample of the
     grid or of the region. What it gives outside the region is not looked at.
     """
+    features_for(tool, "image")  # refuses a table's
     grid = Grid.of_image(image, **grid_inputs)
     offered = {"image_shape": grid.shape, "roi": grid.roi, "spacing": grid_inputs.get("spacing")}
     features = np.asarray(tool(image if tool.is_ours else image.copy(), **offered))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MAX_CELLS = 100_000_000
+NOISE = -1  # as a table's lowest label, it marks the samples that are in no cluster
 
 
 class Coded(NamedTuple):

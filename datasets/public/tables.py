@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fuzzsweep.algorithms.transforms import Scale
 from fuzzsweep.datasets.case import Recipe
 from fuzzsweep.datasets.public.archive import Public, find
-from fuzzsweep.datasets.table import Scale, from_file, table_case
+from fuzzsweep.datasets.table import from_file, table_case
 
 
 class Copy(NamedTuple):
@@ -31,6 +32,7 @@ TABLES = {
 
 class PublicTables(Public):
     summary = "Five synthetic and five UCI tables: " + ", ".join(TABLES)
+    default_features = "none"
 
     scale: Scale = "minmax"
 

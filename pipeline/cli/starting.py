@@ -16,10 +16,11 @@ def list_built_in(as_json: AsJson = False) -> None:
     """Show the sweeps, algorithms, datasets, features, noises and metrics that are built in."""
     from fuzzsweep.algorithms import ALGORITHMS
     from fuzzsweep.algorithms.imaging.features import FEATURES
+    from fuzzsweep.algorithms.transforms import TRANSFORMS
     from fuzzsweep.datasets.kinds import KINDS
-    from fuzzsweep.datasets.noise import NOISES
     from fuzzsweep.sweeps import measures, sweep
     from fuzzsweep.sweeps.file import Document
+    from fuzzsweep.sweeps.noise_levels import STEPS
 
     sections = {
         "sweeps": {
@@ -27,8 +28,8 @@ def list_built_in(as_json: AsJson = False) -> None:
         },
         "algorithms": {name: each.summary for name, each in ALGORITHMS.items()},
         "datasets": {name: kind.summary for name, kind in KINDS.items()},
-        "features": {name: _first_line(each) for name, each in FEATURES.items()},
-        "noise": {name: _first_line(each) for name, each in NOISES.items()},
+        "features": {name: _first_line(each) for name, each in (FEATURES | TRANSFORMS).items()},
+        "noise": {name: _first_line(each) for name, each in STEPS.items()},
         "metrics": {
             name: each.title
             + ("" if each.needs_truth else "; needs no truth")

@@ -60,7 +60,7 @@ def _datasets(plan: Plan) -> dict[str, str]:
     return {
         name: f"cases {len(facts):,}, samples {span(f.n_samples for f in facts.values())}, "
         f"columns or bands {span(f.bands for f in facts.values())}, "
-        f"clusters {span(f.n_clusters for f in facts.values())}"
+        f"clusters {span(k for f in facts.values() for k in f.cluster_counts)}"
         for name, facts in cases.items()
     }
 

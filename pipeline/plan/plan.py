@@ -85,7 +85,7 @@ class Plan:
                 self._list(position, algorithm)
         if not sweep.inherits("algorithms"):
             check_effects(self.algorithms, self.scenes)
-        self.notes = left_clean(sweep.algorithms, self.scenes, noisy)
+        self.notes = left_clean(self.algorithms, self.scenes, noisy)
         labels = [each.label for each in self.algorithms]
         with at("published"):
             names = {each.name for each in self.metrics}
@@ -124,7 +124,7 @@ class Plan:
         return split.measure(self.metrics, self.index)
 
     def listing(self, candidate: Candidate, scene: Scene) -> Listed:
-        facts = scene.facts
+        facts = scene.noise.seen_as(scene.facts)
         self.candidates[candidate.digest] = candidate
         code, features = self.code[candidate.label], candidate.features
         code |= candidate.plugin.code
@@ -132,13 +132,14 @@ class Plan:
             code |= {f"the features of {part}": h for part, h in features.plugin.code.items()}
         skip = candidate.absent or skip_reason(candidate, facts)
         if candidate.doubt and not skip:
-            candidate.doubt.settle(scene.case, facts.n_clusters)
+            for count in facts.cluster_counts:
+                candidate.doubt.settle(scene.case, count)
         if facts.n_clusters is None and candidate.needs_clusters:
             raise ValueError(
                 f"The case {scene.case!r} has no truth to count classes in: "
                 f"set clusters for the dataset {scene.dataset!r}."
             )
-        if facts.n_clusters == 1 and scene.clusters_from_truth and candidate.follows_clusters:
+        if 1 in facts.cluster_counts and scene.clusters_from_truth and candidate.follows_clusters:
             raise ValueError(
                 f"The truth of {scene.case!r} has one class, so one cluster would score perfectly. "
                 f"Set clusters for the dataset {scene.dataset!r}, or leave the case out."
@@ -152,7 +153,8 @@ class Plan:
         listed: dict[tuple[int, CaseInfo], tuple[Listed, ...]] = {}
         for index, candidates in enumerate(list(algorithm.candidates(self.scenes))):
             scene = self.scenes[index]
-            if (key := (id(candidates), scene.facts)) not in listed:  # most scenes repeat one
+            key = id(candidates), scene.noise.seen_as(scene.facts)
+            if key not in listed:  # most scenes repeat one
                 listed[key] = tuple(self.listing(each, scene) for each in candidates)
                 clusters = min(c.params.get("n_clusters") or 1 for c in candidates)
                 if clusters > scene.facts.n_samples:

@@ -68,6 +68,14 @@ def _labels(case: Case, labels: NDArray[Any]) -> tuple[str, Output]:
     return ".npy" if too_many else suffix, _output("labels", labels, case)
 
 
+def _with_every_count(results: Results, row: int, labels: Output) -> Output:
+    """A table that was clustered into several numbers of clusters has a column for each."""
+    counts = results.rows.case_of(row).cluster_counts
+    if len(counts) == 1:
+        return labels
+    return Output("labels", np.column_stack([results.label_map(row, count) for count in counts]))
+
+
 def _memberships(results: Results, row: int, case: Case, labels: Output) -> Output | None:
     """From repeating the fit, if that gives these labels again. The channels are in their order."""
     from fuzzsweep.pipeline.results.refit import refit  # slow to import
@@ -111,7 +119,7 @@ def _files(
             if row is None or (kept := results.rows.kept_map(row)) is None:
                 continue
             suffix, labels = _labels(case, kept)
-            yield f"labels/{folder}/{stem}", suffix, labels
+            yield f"labels/{folder}/{stem}", suffix, _with_every_count(results, row, labels)
             if memberships and (degrees := _memberships(results, row, case, labels)):
                 yield f"memberships/{folder}/{stem}", suffix.replace(".png", ".npy"), degrees
 

@@ -48,14 +48,14 @@ class Strip(NamedTuple):
 
 def matched(labels: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.intp]:
     """Each cluster under the number of the class that it is matched to, or else a new one."""
-    clusters = renumbered(labels)
+    clusters = renumbered(encode(labels).codes)
     classes = encode(np.where(truth < _MOST_MATCHED, truth, np.intp(-1)))
     overlaps = contingency(encode(clusters), classes)[:, classes.names >= 0]
     found, of_class = linear_sum_assignment(overlaps, maximize=True)
     numbers = np.full(len(overlaps), -1)
     numbers[found] = classes.names[classes.names >= 0][of_class]
     numbers[numbers < 0] = int(truth.max()) + 1 + np.arange(len(overlaps) - len(found))
-    return numbers[clusters]
+    return np.where(labels < 0, -1, numbers[clusters])  # noise is grey
 
 
 def _coloured(codes: NDArray[Any]) -> NDArray[np.uint8]:

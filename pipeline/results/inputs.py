@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.store import Store, Unreadable
-from fuzzsweep.datasets.stored_case import entry_name, from_entry
+from fuzzsweep.datasets.stored_case import entry_name, from_entry, with_noise
 from fuzzsweep.pipeline.results import format1
 from fuzzsweep.pipeline.results.folder import location_of
 from fuzzsweep.pipeline.results.manifest import Manifest
@@ -21,8 +21,8 @@ Read = TypeVar("Read")
 class Prepared(NamedTuple):
     """A case at one noise level."""
 
-    case: Case  # its data is the noisy image
-    clean: NDArray[Any] | None  # the image before noise, if there is any noise
+    case: Case  # its data is the noisy image or table
+    clean: NDArray[Any] | None  # that before noise, if there is any noise
 
 
 def _read_scene(location: str, manifest: Manifest, position: int) -> Prepared:
@@ -33,7 +33,7 @@ def _read_scene(location: str, manifest: Manifest, position: int) -> Prepared:
     case = replace(from_entry(store.load(entry_name(info))), placement=info.placement)
     if not scene.stored_as:
         return Prepared(case, None)
-    return Prepared(replace(case, data=store.load(scene.stored_as).arrays["data"]), case.data)
+    return Prepared(with_noise(case, store.load(scene.stored_as)), case.data)
 
 
 def _from_any_store(run: Path, manifest: Manifest, read: Callable[[str], Read]) -> Read:

@@ -46,7 +46,8 @@ class Record(BaseModel):
     seed: list[int]
     wall: float = 0.0  # of all the fits together
     seconds: list[float] = Field(default_factory=list)  # as if the fit had shared nothing
-    clusters: list[int] = Field(default_factory=list)  # the number found; 0 if the fit failed
+    clusters: list[int] = Field(default_factory=list)  # its rows of `counts`; 0 if the fit failed
+    found: dict[int, int] = Field(default_factory=dict)  # by position, the clusters, if not those
     counts: str = pack(b"")  # little-endian uint32 rows, each with the classes of every truth
     # Of each fit that did not fail, a byte for each label. Format 1 has the second name.
     label_samples: str = Field(

@@ -56,6 +56,9 @@ def _columns(records: Sequence[Record], manifest: Manifest) -> Any:
         "outdated": by_record([FITS in each for each in outdated], pa.bool_()),
         "seconds": by_fit((record.seconds for record in records), np.nan),
         "clusters": by_fit((record.clusters for record in records), 0),
+        "found": by_fit(
+            ([r.found.get(*each) for each in enumerate(r.clusters)] for r in records), 0
+        ),
         "collapsed": np.isin(np.arange(total), collapsed),
         "note": texts(record.notes for record in records),
         "labels": by_record([record.labels for record in records], pa.string()).dictionary_encode(),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzsweep.algorithms.scoring.contingency import NOISE
 from fuzzsweep.datasets.store import Entry, Store
 
 LABELS = "labels.zarr"
@@ -61,10 +62,16 @@ def read_pack(file: Path) -> Entry:
     return Entry.from_zip(file.read_bytes())
 
 
-def method_labels(pack: Entry, start: int, size: int) -> NDArray[Any]:
-    """A flat map with the values and the type that the method returned."""
+def _legend(pack: Entry, start: int) -> tuple[str, list[Any]]:
+    """The type and the values of the labels that the method returned."""
     legends = pack.attributes["legends"]
     _, dtype, labels = legends[bisect.bisect(legends, start, key=lambda each: each[0]) - 1]
+    return dtype, labels
+
+
+def method_labels(pack: Entry, start: int, size: int) -> NDArray[Any]:
+    """A flat map with the values and the type that the method returned."""
+    dtype, labels = _legend(pack, start)
     return np.array(labels, dtype).take(pack.arrays["labels"][start : start + size])
 
 
@@ -87,9 +94,14 @@ class LabelMaps:
         self._store.write(pack, content)
 
     def read(self, address: MapAddress, shape: tuple[int, ...]) -> NDArray[Any]:
-        """Clusters numbered from 0; or from 1, if 0 marks the outside of a region."""
-        packed = self._load(address.pack).arrays["labels"]
-        codes = packed[address.start :][: math.prod(shape)].reshape(shape)
+        """Clusters numbered from 0; or from 1, if 0 marks the outside of a region.
+
+        A table's noise stays -1.
+        """
+        pack = self._load(address.pack)
+        codes = pack.arrays["labels"][address.start :][: math.prod(shape)].reshape(shape)
+        if len(shape) == 1 and _legend(pack, address.start)[1][0] == NOISE:
+            return np.asarray(codes.astype(np.min_scalar_type(-int(codes.max()) - 1)) + NOISE)
         return codes.astype(np.min_scalar_type(codes.max()))
 
     def history(self, address: MapAddress) -> NDArray[np.float64] | None:

@@ -14,6 +14,7 @@ from fuzzsweep.algorithms.adapter import Fitted, own_generators
 from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.algorithms.scoring.contingency import encode, renumbered
 from fuzzsweep.algorithms.scoring.label_sample import LabelSampler
+from fuzzsweep.algorithms.transforms import TRANSFORMS
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results.inputs import read_scene, read_sources
@@ -22,18 +23,20 @@ from fuzzsweep.pipeline.results.rows import Rows
 from fuzzsweep.sweeps.candidates import Algorithm, Candidate
 from fuzzsweep.sweeps.inputs import inputs_for
 from fuzzsweep.sweeps.sweep import Entry
-from fuzzsweep.sweeps.tools import extractor
+from fuzzsweep.sweeps.tools import extractor, features_for
+
+_BUILT_IN = FEATURES | TRANSFORMS
 
 
 def _is_built_in(features: Any) -> bool:
     """Whether features, as a sweep writes them, name none of the user's code."""
     names = features if isinstance(features, dict) else [features]
-    return all(isinstance(name, str) and name in FEATURES for name in names)
+    return all(isinstance(name, str) and name in _BUILT_IN for name in names)
 
 
 def _built_in_features(sweep: dict[str, Any]) -> Iterator[Any]:
-    """All that a fit of the sweep may have had. A table has none."""
-    yield from (None, *FEATURES)
+    """All that a fit of the sweep may have had."""
+    yield from (None, *_BUILT_IN)
     for entry in (*sweep["algorithms"], *sweep["datasets"]):
         if isinstance(entry, dict) and _is_built_in(entry.get("features")):
             yield entry["features"]
@@ -49,7 +52,8 @@ def _candidate(rows: Rows, row: int) -> Candidate | None:
     for written in _built_in_features(rows.manifest.sweep):
         with suppress(ValueError):  # the parameters may belong to other features
             algorithm = Algorithm(Entry(name=name, params=params), rows.folder)
-            candidate = algorithm.candidate({}, written and extractor(written, rows.folder))
+            tool = written and extractor(written, rows.folder)
+            candidate = algorithm.candidate({}, tool and features_for(tool, tool.form or "image"))
             if candidate.digest == listed.digest:
                 return candidate
     return None
@@ -68,8 +72,11 @@ def refit(rows: Rows, row: int, case: Case) -> Fitted | None:
         return candidate.fit(inputs, int(rows.seed[row]))
 
 
-def refitted_map(rows: Rows, row: int) -> NDArray[Any]:
-    """The label map of a finished fit that kept none. A `ValueError` says why it cannot be had."""
+def refitted_map(rows: Rows, row: int, clusters: int | None = None) -> NDArray[Any]:
+    """The label map of a finished fit that kept none. A `ValueError` says why it cannot be had.
+
+    `clusters` is one of a table's further numbers of clusters.
+    """
     try:
         case = read_scene(rows.folder, rows.manifest, rows.scene[row]).case
         fitted = refit(rows, row, case)
@@ -90,6 +97,8 @@ def refitted_map(rows: Rows, row: int) -> NDArray[Any]:
             "This label map was not kept, and fitting again here gives other labels than were "
             f"scored with {rows.versions[row]}. {HOW_TO_KEEP_MAPS}"
         )
+    if clusters and (other := refit(rows, row, replace(case, n_clusters=clusters))):
+        codes = renumbered(encode(other.labels).codes)
     codes = codes + (case.roi is not None)
     codes = codes.astype(np.min_scalar_type(codes.max()))
     return case.grid.scatter(codes) if case.form == "image" else codes

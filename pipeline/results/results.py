@@ -599,7 +599,7 @@ class Results:
             raise ValueError(f"{algorithm!r} has no finished fit of this case.")
         return row
 
-    def label_map(self, row: int) -> NDArray[Any]:
+    def label_map(self, row: int, clusters: int | None = None) -> NDArray[Any]:
         """The labels of any fit.
 
         If the run did not keep them, a built-in method is fitted again, and checked against the
@@ -609,11 +609,15 @@ class Results:
         ----------
         row : int
             The fit's index in `fits`, which is also its index in `selected` and `problems`.
+        clusters : int, optional
+            For a table whose truths differ in their number of classes, which of those numbers the
+            method was given. By default the first truth's.
 
         Returns
         -------
         ndarray
             In the case's shape. With a region, 0 is the outside and clusters count from 1.
+            In a table, -1 is noise.
 
         Raises
         ------
@@ -626,11 +630,15 @@ class Results:
         if not rows.ok[row]:
             fit = self.problems.loc[row]
             raise ValueError(f"Fit {row} has the status {fit['status']}: {fit['cause']}")
-        if (kept := rows.kept_map(row)) is not None:
+        counts = rows.case_of(row).cluster_counts
+        if clusters not in (None, *counts):
+            raise ValueError(f"This case's numbers of clusters are {counts}, not {clusters!r}.")
+        position = counts.index(clusters) if clusters else 0
+        if (kept := rows.kept_map(row, position)) is not None:
             return kept
         from fuzzsweep.pipeline.results.refit import refitted_map  # slow to import
 
-        return refitted_map(rows, row)
+        return refitted_map(rows, row, clusters if position else None)
 
     def labels(
         self,
@@ -640,6 +648,7 @@ class Results:
         level: float | None = None,
         dataset: str | None = None,
         draw: int = 0,
+        clusters: int | None = None,
     ) -> NDArray[Any]:
         """The labels of the selected candidate's median trial, by the sweep's first metric.
 
@@ -651,13 +660,18 @@ class Results:
             Enough of them to leave one case at one noise level.
         draw : int
             Of the noise, from 0.
+        clusters : int, optional
+            For a table whose truths differ in their number of classes, which of those numbers the
+            method was given. By default the first truth's.
 
         Returns
         -------
         ndarray
             In the case's shape. With a region, 0 is the outside and clusters count from 1.
+            In a table, -1 is noise.
         """
-        return self.label_map(self._shown_row(algorithm, dataset, case, noise, level, draw=draw))
+        row = self._shown_row(algorithm, dataset, case, noise, level, draw=draw)
+        return self.label_map(row, clusters)
 
     def history(
         self,

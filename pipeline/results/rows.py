@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.agreement import stability
 from fuzzsweep.algorithms.scoring.label_sample import POINTS
+from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results import format1
 from fuzzsweep.pipeline.results.journal import read_journal
@@ -118,7 +119,7 @@ class Rows:
         self.ok = self.eligible.copy()
         self.ok[list(self._errors)] = False
         self.failed = ~(self.ok | self.pending | self.skipped)
-        self.clusters = self._column("clusters", 0) * self.ok
+        self.clusters = self._column("found", 0) * self.ok
 
     def _column(self, name: str, otherwise: Any, at: Positions | None = None) -> NDArray[Any]:
         column = np.append(self._journal[name].to_numpy(), otherwise)
@@ -159,16 +160,19 @@ class Rows:
     def map_address(self, row: int) -> MapAddress:
         return MapAddress(self.packs[row], int(self.starts[row]))
 
-    def kept_map(self, row: int) -> NDArray[Any] | None:
-        """The fit's label map, if it is on disk."""
+    def case_of(self, row: int) -> CaseInfo:
+        return self.manifest.facts[self.manifest.scenes[self.scene[row]].recipe]
+
+    def kept_map(self, row: int, position: int = 0) -> NDArray[Any] | None:
+        """The fit's label map, if it is on disk. `position` is among its `cluster_counts`."""
         if not self.has_map[row]:
             return None
         manifest = self.manifest
         with suppress(Unreadable):  # a damaged pack is removed, and the next `run` makes its maps
             if manifest.format == 1:
                 return format1.read_map(self._maps.folder / format1.map_name(*self.key_of(row)))
-            shape = manifest.facts[manifest.scenes[self.scene[row]].recipe].shape
-            return self._maps.read(self.map_address(row), shape)
+            shape, (pack, start) = self.case_of(row).shape, self.map_address(row)
+            return self._maps.read(MapAddress(pack, start + position * shape[0]), shape)
         return None
 
     def kept_history(self, row: int) -> NDArray[np.float64] | None:

@@ -11,7 +11,7 @@ from dask.sizeof import sizeof
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import Fitted
-from fuzzsweep.algorithms.scoring.contingency import Coded, contingency, encode, renumbered
+from fuzzsweep.algorithms.scoring.contingency import NOISE, Coded, contingency, encode, renumbered
 from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering, iterations
 from fuzzsweep.algorithms.scoring.label_sample import LabelSample, LabelSampler
 from fuzzsweep.algorithms.scoring.metrics import MAP_METRICS
@@ -19,7 +19,7 @@ from fuzzsweep.algorithms.scoring.overlay import Measured, Overlay, Truths
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
 from fuzzsweep.datasets.case import IGNORED
 from fuzzsweep.datasets.store import Entry
-from fuzzsweep.datasets.stored_case import from_entry
+from fuzzsweep.datasets.stored_case import from_entry, with_noise
 from fuzzsweep.pipeline.results.label_maps import Packer, method_labels
 from fuzzsweep.pipeline.worker.stages import Stages
 from fuzzsweep.pipeline.worker.steps import Steps
@@ -37,9 +37,10 @@ _SAMPLERS: dict[str, LabelSampler] = {}  # by scene; about 150 kB each
 class Observation(NamedTuple):
     """What every row keeps of its labels."""
 
-    labels: Coded  # numbered without gaps
+    labels: list[Coded]  # for each of the case's numbers of clusters; numbered without gaps
     table: NDArray[Any]  # (clusters, the classes of every truth)
     label_sample: LabelSample
+    clusters: int  # in the first labels, without a table's noise
 
 
 class Features(NamedTuple):
@@ -59,10 +60,11 @@ class LoadedCase:
         self._entries = stages.case(scene.recipe, scene.facts)
         case, *sources = map(from_entry, self._entries)
         self._case = replace(case, sources=tuple(sources))
+        self._counts = scene.facts.cluster_counts
         self._noise_reads: Reads = {}
         if scene.noise.steps:
             noisy = stages.noisy(scene, self._case)
-            self._case = replace(self._case, data=noisy.arrays["data"])
+            self._case = with_noise(self._case, noisy)
             self._noise_reads, self._entries[0] = noisy.attributes["reads"], noisy
         self._features: dict[str, Features] = {}  # by the extractor's digest
         self._intermediates = Intermediates(BUDGET, sizeof, steps.clock)
@@ -95,12 +97,17 @@ class LoadedCase:
             for truth, width in zip(self._case.truths, widths, strict=True)
         ]
 
+    @cached_property
+    def _fit_of_truth(self) -> list[int]:
+        """For each truth, the position of its number of classes among the numbers of clusters."""
+        return [self._counts.index(count) for count in self.scene.facts.classes]
+
     def _extract(self, extractor: BoundFunction | None) -> Features:
-        """The same extractor serves the case and those of its sources that are images."""
+        """The same extractor serves the case and those of its sources that are of its kind."""
         scene, samples, entries = self.scene, [], []
         keys = [scene.data_key, *(each.data_key for each in scene.facts.sources)]
         for case, key in zip((self._case, *self._case.sources), keys, strict=True):
-            if extractor and case.form == "image":
+            if extractor and case.form == self._case.form:
                 reads = self._noise_reads if case is self._case else {}
                 entries.append(self._stages.features(scene, extractor, case, key, reads))
                 samples.append(read_only(entries[-1].arrays["data"]))
@@ -136,31 +143,65 @@ class LoadedCase:
         self, candidate: Candidate, params: dict[str, Any], inputs: dict[str, Any]
     ) -> tuple[Fitted, float]:
         """The fit, and the seconds that it would have taken if it had shared nothing."""
-        method = method_of(candidate.plugin)
-        with candidate.plugin.running(params):
-            return self._intermediates.timed(lambda: method(params, inputs))
+        method, calls = method_of(candidate.plugin), [(params, inputs)]
+        if candidate.masks and self._case.form == "table":
+            calls = [({"labels": column}, inputs) for column in params["labels"].T]
+        elif len(self._counts) > 1 and candidate.needs_clusters:
+            calls = [(params, inputs | {"n_clusters": count}) for count in self._counts]
 
-    def observe(self, fitted: Fitted) -> Observation:
+        def fit() -> Fitted:
+            first, *others = (method(*call) for call in calls)
+            return first._replace(others=tuple(others)) if others else first
+
+        with candidate.plugin.running(params):
+            return self._intermediates.timed(fit)
+
+    def _by_count(self, fitted: Fitted) -> list[Fitted]:
+        """A fit for each of the case's numbers of clusters. One that takes none serves them all."""
+        return [fitted, *fitted.others] if fitted.others else [fitted] * len(self._counts)
+
+    def _observe(self, fitted: Fitted) -> tuple[Coded, list[NDArray[Any]]]:
+        """The labels, and their table against each truth."""
         labels = encode(fitted.labels)
         tables = [contingency(labels, truth)[:, :-1] for truth in self._truths]
         if not tables or len(tables[0]) < len(labels.names):
             present = np.bincount(labels.codes, minlength=len(labels.names)) > 0
             labels = Coded(renumbered(labels.codes), labels.names[present])
-        tables = tables or [np.empty((len(labels.names), 0), np.int64)]
-        table = tables[0] if len(tables) == 1 else np.hstack(tables)
-        return Observation(labels, table, _SAMPLERS[self.scene.data_key](labels.codes))
+        return labels, tables or [np.empty((len(labels.names), 0), np.int64)]
 
-    def pack(self, packer: Packer, labels: Coded, dtype: np.dtype[Any]) -> int:
-        """Add a label map, and return its start. With a region, 0 is the outside."""
+    def observe(self, fitted: Fitted) -> Observation:
+        seen = [self._observe(each) for each in self._by_count(fitted)]
+        labels, tables = seen[0]
+        if len(seen) > 1:  # each truth's table is from its own fit; empty rows change no metric
+            tables = [seen[position][1][truth] for truth, position in enumerate(self._fit_of_truth)]
+            rows = max(map(len, tables))
+            tables = [np.pad(table, [(0, rows - len(table)), (0, 0)]) for table in tables]
+        has_noise = self._case.form == "table" and labels.names[0] == NOISE
+        return Observation(
+            [each for each, _ in seen],
+            tables[0] if len(tables) == 1 else np.hstack(tables),
+            _SAMPLERS[self.scene.data_key](labels.codes),
+            len(labels.names) - bool(has_noise),
+        )
+
+    def pack(self, packer: Packer, labels: list[Coded], dtype: np.dtype[Any]) -> int:
+        """Add a fit's label maps, one after the other, and return the start of the first."""
+        return min([self._pack(packer, each, dtype) for each in labels])
+
+    def _pack(self, packer: Packer, labels: Coded, dtype: np.dtype[Any]) -> int:
+        """With a region, 0 is the outside."""
         codes, names = labels
         if self._case.roi is not None:
             inside = codes.astype(np.min_scalar_type(len(names))) + 1
             codes, names = self._case.grid.scatter(inside).ravel(), np.append(names[:1], names)
         return packer.add(codes, names, dtype)
 
-    def unpack(self, pack: Entry, start: int) -> NDArray[Any]:
-        """The labels (N,) that were packed, as the method returned them."""
-        return self._case.gather(method_labels(pack, start, math.prod(self._case.shape)))
+    def unpack(self, pack: Entry, start: int) -> Fitted:
+        """The labels that were packed, as the method returned them."""
+        size = math.prod(self._case.shape)
+        maps = (method_labels(pack, start + i * size, size) for i in range(len(self._counts)))
+        first, *others = (Fitted(self._case.gather(each), None) for each in maps)
+        return first._replace(others=tuple(others))
 
     @cached_property
     def _true_maps(self) -> Truths:
@@ -175,6 +216,13 @@ class LoadedCase:
 
         def score(scorer: Scorer) -> Measured:
             nonlocal overlay
+            if scorer.own and case.clusters_by_truth and "truth" in scorer.own.inputs:
+                fits = self._by_count(clustering.fitted)
+                values = [
+                    scorer.own(replace(case, truths=(truth,)), fits[position], clustering.X)
+                    for truth, position in zip(case.truths, self._fit_of_truth, strict=True)
+                ]
+                return Measured(float(np.mean(values)))
             if scorer.own:
                 return Measured(scorer.own(case, clustering.fitted, clustering.X))
             if not scorer.on_maps:

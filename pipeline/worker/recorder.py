@@ -42,6 +42,8 @@ class Recorder:
             return
         record.seconds.append(round(seconds, 7))
         record.clusters.append(len(seen.table))
+        if seen.clusters != len(seen.table):
+            record.found[position] = seen.clusters
         self._counts += seen.table.astype("<u4").tobytes()
         self._label_samples += seen.label_sample.labels
         if fitted.attribute("collapsed_"):

@@ -84,8 +84,8 @@ class Stages:
                 self._steps.load(plugin)
             is_users = not all(plugin.is_ours for plugin in plugins)
             step = f"{scene.digest} noise"
-            data = self._steps.run_once(step, lambda: scene.noisy(clean), timed=is_users)
-            return Entry({"data": data}, {"reads": merged(plugin.reads() for plugin in plugins)})
+            arrays = self._steps.run_once(step, lambda: scene.noisy(clean), timed=is_users)
+            return Entry(arrays, {"reads": merged(plugin.reads() for plugin in plugins)})
 
         return self._get(scene.noisy_entry, build)
 

@@ -152,7 +152,7 @@ class _Fitting:
 
     def _stored_labels(self, loaded: LoadedCase, part: Part, fit: Fit) -> tuple[Fitted, float]:
         name, start = part.maps[fit]
-        return Fitted(loaded.unpack(self._packs[name], start), None), 0
+        return loaded.unpack(self._packs[name], start), 0
 
     def _labelling(self, loaded: LoadedCase, part: Part, fit: Fit) -> Callable[[], Any]:
         """Load what the fit needs, outside its timeout; return the call that gives its labels."""

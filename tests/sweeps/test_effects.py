@@ -37,9 +37,14 @@ def fcm(**keys):
         ([TABLE], fcm(optuna={"space": {"m": {"choices": [2], "log": True}}}), "m.log"),
     ],
 )
-def test_a_setting_that_no_fit_would_receive_is_refused(tmp_path, datasets, keys, place):
+def test_a_setting_that_no_fit_would_receive_is_refused(
+    tmp_path, monkeypatch, datasets, keys, place
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("t.csv", "t.npy"):
+        (tmp_path / name).touch()
     with pytest.raises(ValueError, match=rf"{place}\): "):
-        planned({"datasets": datasets, "algorithms": "fcm"} | keys, tmp_path)
+        planned({"datasets": datasets, "algorithms": "fcm"} | keys, tmp_path / "run")
 
 
 def test_a_fixed_value_may_serve_the_grids_that_do_not_search_it(tmp_path):

@@ -1,0 +1,83 @@
+"""A table's labels in a file of their own: its truths, or a result that was made elsewhere."""
+
+from collections.abc import Collection
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzsweep.algorithms.scoring.contingency import NOISE
+from fuzzsweep.datasets.case import IGNORED, Case, Truth
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _frame(file: Path, rows: int) -> "pd.DataFrame":
+    """Labels may be words and names may be numbers, so the table's length tells of a header."""
+    from fuzzsweep.datasets.frames import options_of, read_frame
+
+    if "header" not in options_of(file):
+        return read_frame(file, label=-1)
+    bare = read_frame(file, label=-1, header=False)
+    if len(bare) not in (rows, rows + 1) or len(bare) < 2:
+        return bare
+    first, rest = bare.iloc[0], bare.iloc[1:]
+    has_word = any(isinstance(cell, str) for cell in first[~rest.eq(first).any()])
+    # One row too many is no header by itself: that would shift every label unseen.
+    if has_word or first.isna().iloc[0]:
+        return rest.infer_objects()
+    return bare
+
+
+def _without_index(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Labels go by the order of the rows, so only a count of the rows may stand beside them."""
+    first = frame.iloc[:, 0]
+    if frame.shape[1] > 1 and first.dtype.kind in "iuf" and (np.diff(first) == 1).all():
+        frame = frame.iloc[:, 1:]
+    for name, column in frame.items():
+        if len(column) > 2 and column.is_unique:
+            raise ValueError(
+                f"Every row of the column {name!r} has another value, so these are no labels. "
+                "Keep only the labels, in the order of the table's rows."
+            )
+    return frame
+
+
+def read_labels(given: Path | NDArray[Any], rows: int) -> list[Truth]:
+    """Each column of a file or an array, which must have a label for each of a table's rows."""
+    from fuzzsweep.datasets.frames import as_frame
+    from fuzzsweep.datasets.samples import truth_of
+
+    frame = _frame(given, rows) if isinstance(given, Path) else as_frame(given)
+    try:
+        if frame.shape == (1, rows):
+            frame = frame.T.infer_objects()
+        if len(frame) != rows:
+            message = f"It has {len(frame):,} labels, but its table {rows:,} rows."
+            if len(frame) == rows + 1:
+                message += " If the first is the column's name, make that a word, or remove it."
+            raise ValueError(message)
+        return [truth_of(column) for _, column in _without_index(frame).items()]
+    except ValueError as error:
+        raise ValueError(f"{given if isinstance(given, Path) else '`truth`'}: {error}") from error
+
+
+def ignoring(truth: Truth, labels: Collection[str]) -> Truth:
+    """The rows with one of these labels, in any case of letters, are clustered but not scored."""
+    ignored = {label.casefold() for label in labels}
+    kept = np.array([name.casefold() not in ignored for name in truth.names])
+    if not kept.any():
+        raise ValueError("`ignore` leaves no labelled row.")
+    codes = np.where(kept, kept.cumsum() - 1, IGNORED).astype(np.int32)
+    return Truth(codes[truth.codes], tuple(compress(truth.names, kept)))
+
+
+def read_result(file: Path, rows: int) -> Case:
+    """Labels made elsewhere, as a table with a column for each result. Noise keeps its -1."""
+    columns = [
+        codes - 1 if names[0] == str(NOISE) else codes for codes, names in read_labels(file, rows)
+    ]
+    return Case("table", np.column_stack(columns))
