@@ -15,8 +15,7 @@ from fuzzsweep.datasets.files.signatures import described, start_of
 from fuzzsweep.datasets.images import image_argument
 from fuzzsweep.datasets.io.formats import SUFFIXES, is_single, stem_of, suffix_of
 from fuzzsweep.datasets.io.stored import Given
-from fuzzsweep.datasets.pairing import PairingError, pair
-from fuzzsweep.datasets.settings import SettingError, from_folder, is_array, listed
+from fuzzsweep.datasets.settings import from_folder, is_array, listed
 
 
 class Found(NamedTuple):
@@ -111,18 +110,3 @@ def find_given(written: Any, info: ValidationInfo) -> list[Found]:
                     f"Expected a file, a folder, a glob or an array, not {each!r:.80}."
                 )
     return [file._replace(name=unicodedata.normalize("NFC", file.name)) for file in found]
-
-
-def paired(
-    images: list[Found], masks: list[Found], suffix: str | None = None, key: str = "truth"
-) -> list[list[Found]]:
-    """For each image, the files that go with it. `key` is the setting that names those."""
-    # A position in a list is not the number in a file's name.
-    loosely = not any(file.counted for file in images + masks)
-    try:
-        pairs = pair([f.name for f in images], [f.name for f in masks], suffix, loosely=loosely)
-    except PairingError as error:
-        files = [masks[i] for i in error.masks] + [images[i] for i in error.images]
-        text = error.text if key == "truth" else f"`{key}` pairs as masks do. {error.text}"
-        raise SettingError(text.format(*files), key) from error
-    return [[masks[i] for i in positions] for positions in pairs]

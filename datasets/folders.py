@@ -19,13 +19,13 @@ from pydantic import (
 
 from fuzzsweep.datasets.case import Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
-from fuzzsweep.datasets.finding import Found, find_given, paired
+from fuzzsweep.datasets.finding import Found, find_given
 from fuzzsweep.datasets.images import ROI_RULES, case_recipe, image_source
 from fuzzsweep.datasets.io.axes import checked_axes
 from fuzzsweep.datasets.io.formats import is_single, open_stored, stem_of
 from fuzzsweep.datasets.io.raster import checked_spacing
 from fuzzsweep.datasets.masks import Label
-from fuzzsweep.datasets.pairing import masks_among
+from fuzzsweep.datasets.pairing import PairingError, masks_among, pair
 from fuzzsweep.datasets.scale import checked_range
 from fuzzsweep.datasets.settings import (
     FILE_NAMES,
@@ -38,6 +38,20 @@ from fuzzsweep.datasets.settings import (
 )
 
 
+def _paired(
+    images: list[Found], masks: list[Found], suffix: str | None = None, key: str = "truth"
+) -> list[list[Found]]:
+    # A position in a list is not the number in a file's name.
+    loosely = not any(file.counted for file in images + masks)
+    try:
+        pairs = pair([f.name for f in images], [f.name for f in masks], suffix, loosely=loosely)
+    except PairingError as error:
+        files = [masks[i] for i in error.masks] + [images[i] for i in error.images]
+        text = error.text if key == "truth" else f"`{key}` pairs as masks do. {error.text}"
+        raise SettingError(text.format(*files), key) from error
+    return [[masks[i] for i in positions] for positions in pairs]
+
+
 def _one_for_each(images: list[Found], files: list[Found], key: str) -> list[Found]:
     """Each image's region or further channel. What a pattern spells out identifies nothing."""
     if len(files) == 1 and files[0].outright and (key == "roi" or len(images) == 1):
@@ -46,7 +60,7 @@ def _one_for_each(images: list[Found], files: list[Found], key: str) -> list[Fou
         [file._replace(name=file.name.removesuffix(file.ending)) for file in each]
         for each in (images, files)
     )
-    pairs = paired(ours, theirs, key=key)
+    pairs = _paired(ours, theirs, key=key)
     for image, found in zip(images, pairs, strict=True):
         if len(found) != 1:
             count = f"both {found[0]} and {found[1]}" if found else "no file"
@@ -211,14 +225,14 @@ class Images(ImageCase, Dataset):
         if len(masks) == 1 and masks[0].outright and all(map(_is_map, masks + images)):
             return [masks] * len(images)
         try:
-            return paired(images, masks, self.suffix)
+            return _paired(images, masks, self.suffix)
         except SettingError:
             # Each pattern of a list may be one annotator's, and then has a mask of every image.
             entries = [list(files) for _, files in groupby(masks, lambda file: file.entry)]
             paths = {file.given for file in masks if isinstance(file.given, Path)}
             if len(entries) < 2 or len(paths) < len(masks) or min(map(len, entries)) < len(images):
                 raise
-        pairs = [paired(images, files, self.suffix) for files in entries]
+        pairs = [_paired(images, files, self.suffix) for files in entries]
         return [list(chain(*of_image)) for of_image in zip(*pairs, strict=True)]
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:

@@ -312,6 +312,11 @@ def pair(
     return [[each[annotator] for annotator in sorted(each)] for each in by_annotator]
 
 
+def named_after(images: Sequence[str], masks: Sequence[str]) -> list[int | None]:
+    """For each mask, the image whose whole name it has, perhaps with a mark such as `_gt`."""
+    return [image for image, _ in _by_whole_name(images, masks, None)]
+
+
 def _adds_to_another(name: str, known: set[str]) -> bool:
     for cut in re.finditer(r"[\W_]+", name):
         head, tail = name[: cut.start()], name[cut.end() :]

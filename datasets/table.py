@@ -206,11 +206,8 @@ class Table(TableCase, Dataset):
 
     @cached_property
     def _tables(self) -> dict[str, tuple[Found, list[Found]]]:
-        """By the name of its case, each table and its labels. A lone one has the dataset's name."""
-        tables = _either(self.path, self.data)
-        if len(tables) == 1 and tables[0].outright:
-            tables = [tables[0]._replace(name=self.name)]
-        return tables_with_labels(tables, self.truth)
+        """By the name of its case, each table and its labels."""
+        return tables_with_labels(_either(self.path, self.data), self.truth or [], self.name)
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
         return {name: partial(self._recipe, *found) for name, found in self._tables.items()}

@@ -7,10 +7,12 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationInfo
 
-from fuzzsweep.datasets.finding import FileKind, Found, matches, paired
-from fuzzsweep.datasets.pairing import masks_among
+from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.finding import FileKind, Found, matches
+from fuzzsweep.datasets.pairing import PairingError, masks_among, named_after, pair
 from fuzzsweep.datasets.settings import SettingError, from_folder, is_array
 
 _EXTENSION = re.compile(
@@ -55,11 +57,14 @@ def _array(value: Any) -> Any:
     return value
 
 
-def _are_paths(values: Any, key: str) -> bool:
-    """A list may be of files, or be an array itself. Labels that are words have no extension."""
-    if not (isinstance(values, list | tuple) and values and all(map(_is_path, values))):
-        return False
-    return key == "path" or all(re.search(r"[./*]", str(value)) for value in values)
+def _entries(written: Any, key: str) -> list[Any]:
+    """A list of files or of truths, as opposed to one that is itself a table or its labels."""
+    if not isinstance(written, list | tuple) or not written:
+        return [written]
+    if all(map(_is_path, written)):  # words that are labels recur
+        return list(written) if key == "path" or len(set(written)) == len(written) else [written]
+    are_truths = key == "truth" and all(np.ndim(each) == 1 for each in written)
+    return list(written) if are_truths and len(written) < len(written[0]) else [written]
 
 
 def find_tables(written: Any, info: ValidationInfo) -> list[Found] | None:
@@ -70,15 +75,14 @@ def find_tables(written: Any, info: ValidationInfo) -> list[Found] | None:
     if isinstance(written, Mapping):
         found = []
         for name, value in written.items():
-            several = key == "truth" and _are_paths(value, key)
-            for each in value if several else [value]:
+            for each in _entries(value, key):
                 given = from_folder(Path(each), info) if _is_path(each) else _array(each)
                 found.append(Found(str(name), given, is_named=True))
         return found
-    if _is_path(written) or _are_paths(written, key):
-        patterns = [written] if _is_path(written) else written
-        return [file for each in patterns for file in matches(Path(each), info, _KINDS[key])]
-    return [Found("", _array(written), outright=True)]
+    entries = _entries(written, key)
+    if _is_path(entries[0]):
+        return [file for each in entries for file in matches(Path(each), info, _KINDS[key])]
+    return [Found("", _array(each), outright=True) for each in entries]
 
 
 def _apart(tables: list[Found], labels: list[Found]) -> tuple[list[Found], list[Found]]:
@@ -86,10 +90,12 @@ def _apart(tables: list[Found], labels: list[Found]) -> tuple[list[Found], list[
     ours, theirs = (
         {file.given for file in files if isinstance(file.given, Path)} for files in (tables, labels)
     )
-    marked = both = ours & theirs
-    if both == ours and both != theirs:
+    both = ours & theirs
+    if theirs < ours:
+        marked = both  # as labels
+    elif ours < theirs:
         marked = set()
-    elif both != theirs or both == ours:
+    else:
         shared = sorted(both)
         marked = set(compress(shared, masks_among([_stem(file) for file in shared])))
     if both and not marked and both == theirs:
@@ -105,31 +111,52 @@ def _apart(tables: list[Found], labels: list[Found]) -> tuple[list[Found], list[
     return without(tables, marked), without(labels, both - marked)
 
 
+def _by_key(names: list[str], labels: list[Found]) -> list[list[Found]]:
+    pairs: dict[str, list[Found]] = {name: [] for name in names}
+    for file in labels:
+        if file.name not in pairs:
+            raise SettingError(unknown("table", file.name, pairs), "truth", file.name)
+        pairs[file.name].append(file)
+    return list(pairs.values())
+
+
+def _by_file_name(tables: list[Found], labels: list[Found]) -> list[list[Found]]:
+    """If every table has labels of its own name, the others are of tables that were left out."""
+    names = [table.name for table in tables]
+    owners = named_after(names, [file.name for file in labels])
+    if len(set(owners) - {None}) == len(tables):
+        labels = [file for file, owner in zip(labels, owners, strict=True) if owner is not None]
+    elif len(tables) == 1 and tables[0].outright:
+        return [labels]
+    try:
+        pairs = pair(names, [file.name for file in labels])
+    except PairingError as error:
+        raise SettingError(
+            f"The name of {labels[error.masks[0]]} does not show which table's labels it holds, or "
+            "which of its truths. Narrow `truth`, or make it a dict by the tables' names.",
+            "truth",
+        ) from error
+    return [[labels[position] for position in each] for each in pairs]
+
+
 def tables_with_labels(
-    tables: list[Found], labels: list[Found] | None
+    tables: list[Found], labels: list[Found], dataset: str
 ) -> dict[str, tuple[Found, list[Found]]]:
-    """By the name of its case, each table and its files of labels."""
-    tables, files = _apart(tables, labels or [])
+    """By the name of its case, each table and its labels. A lone table has the dataset's name."""
+    tables, labels = _apart(tables, labels)
     by_name: dict[str, Found] = {}
     for table in tables:
         if (first := by_name.setdefault(table.name, table)) is not table:
-            raise SettingError(
-                f"Both {first} and {table} would be the case {table.name!r}.", "path"
-            )
-    if len(tables) == 1 and (tables[0].outright or all(file.outright for file in files)):
-        return {tables[0].name: (tables[0], files)}
-    if all(file.is_named for file in files):
-        pairs: dict[str, list[Found]] = {name: [] for name in by_name}
-        for file in files:
-            if file.name not in pairs:
-                raise SettingError(f"There is no table named {file.name!r}.", "truth", file.name)
-            pairs[file.name].append(file)
-        return {name: (table, pairs[name]) for name, table in by_name.items()}
-    if not files[0].name:
+            message = f"Both {first} and {table} would be the case {table.name!r}."
+            raise SettingError(message, "path")
+    is_lone = len(tables) == 1 and tables[0].outright
+    names = [dataset] if is_lone else list(by_name)
+    if len(tables) == 1 and all(file.outright for file in labels):
+        pairs = [labels]
+    elif all(file.is_named for file in labels):
+        pairs = _by_key(names, labels)
+    elif all(isinstance(file.given, Path) for file in labels):
+        pairs = _by_file_name(tables, labels)
+    else:
         raise SettingError("Several tables need labels each: give a dict by their names.", "truth")
-    try:
-        return {t.name: (t, of) for t, of in zip(tables, paired(tables, files), strict=True)}
-    except SettingError as error:
-        raise SettingError(
-            f"Labels pair with tables as masks with images. {error}", "truth"
-        ) from error
+    return dict(zip(names, zip(tables, pairs, strict=True), strict=True))

@@ -25,7 +25,9 @@ def _from_tables(rows: Rows, metric: str, fits: Positions) -> list[Any]:
             for positions, counts in record.tables():
                 for outcome, table in zip((start + positions).tolist(), counts, strict=True):
                     if outcome in wanted:
-                        scores[outcome] = PER_CLASS[metric](Tables([table]))[0].tolist()
+                        values = PER_CLASS[metric](Tables([table]))[0]
+                        is_scored = table.any(axis=0)  # outliers may have replaced a small class
+                        scores[outcome] = np.where(is_scored, values, np.nan).tolist()
         start = here.stop
     return [scores.get(outcome) for outcome in rows.outcome[fits].tolist()]
 

@@ -59,6 +59,21 @@ def test_a_lone_table_has_the_datasets_name_and_labels_of_any_name(suite):
     assert list(found) == ["mine"]
 
 
+@pytest.mark.parametrize("path", ["x1.data.gz", "x*.data.gz"])
+def test_the_labels_of_tables_that_were_left_out_are_passed_over(suite, path):
+    (case,) = cases(suite, path=path, truth="*.labels?.gz").values()
+    assert [len(truth.names) for truth in case.truths] == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("truth", "classes"),
+    [([Y, WORDS == "oak"], [3, 2]), (np.c_[Y, Y > 0].tolist(), [3, 2]), (["1.a", "1/b"] * 6, [2])],
+)
+def test_a_list_is_of_truths_or_of_labels(tmp_path, truth, classes):
+    case = cases(tmp_path, data=X, truth=truth)["table"]
+    assert [len(each.names) for each in case.truths] == classes
+
+
 def test_dicts_name_the_cases_and_take_arrays(suite):
     tables = {"a": "ring.data.gz", "b": pd.DataFrame(X, columns=["u", "v"])}
     truth = {"a": ["x1.labels0.gz", "x1.labels1.gz"], "b": WORDS.tolist()}
@@ -128,9 +143,9 @@ def test_labels_that_do_not_fit_their_table_are_refused(tmp_path, text, message)
     ("keys", "message"),
     [
         ({"truth": "r*.labels0.gz"}, r"x1\.data\.gz has no labels"),
-        ({"path": "r*.data.gz"}, r"x1\.labels0\.gz has no"),
+        ({"truth": ["ring.labels0.gz", "README.txt"]}, "README.txt does not show which"),
         ({"path": "x*.data.gz", "truth": "x*.data.gz"}, "find the same files"),
-        ({"truth": {"rign": "ring.labels0.gz"}}, "no table named 'rign'"),
+        ({"truth": {"rign": "ring.labels0.gz"}}, "Unknown table 'rign'.*ring"),
         ({"truth": Y}, "give a dict"),
         ({"truth": None, "ignore": 0}, "'ignore' is about labels"),
         ({"ignore": [0, 1, 2]}, "leaves no labelled row"),
