@@ -74,7 +74,7 @@ def print_ranking(results: "Results") -> None:
         extent = caveat or f"Criteria, one for each case and noise level: {len(table):,}."
         print(f"\nTOPSIS on {measure.name}, no normalisation. {extent}")
         lines = [
-            [row.rank, row.Index, f"{row.closeness:.4f}", f"{mean:.4f}", ranks_left_open(row, "-")]
+            [row.rank, row.Index, f"{row.closeness:.4f}", f"{mean:.4f}", ranks_left_open(row)]
             for row, mean in zip(
                 comparison.ranking.itertuples(),
                 comparison.means[comparison.scores.index],

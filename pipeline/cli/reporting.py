@@ -47,8 +47,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's noisy inputs and selected label maps as image files."""
-    from fuzzsweep.pipeline.report.document import counted
     from fuzzsweep.pipeline.report.export import PATTERN, export
+    from fuzzsweep.pipeline.report.wording import counted
     from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
     from fuzzsweep.pipeline.results.results import Results
 
@@ -119,7 +119,7 @@ def _as_record(ranked: "Ranked") -> dict[str, Any]:
 
 
 def _print_rankings(criteria: "Criteria", rankings: list["Ranked"], weights: list[str]) -> None:
-    from fuzzsweep.pipeline.report.document import in_words
+    from fuzzsweep.pipeline.report.wording import in_words
     from fuzzsweep.pipeline.stats.ranking import places
 
     names = criteria.table.index.get_level_values(0).unique()

@@ -67,7 +67,7 @@ def run(
 def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None:
     """Check a sweep, count its fits and estimate time and disk from a short sample of them."""
     from fuzzsweep.pipeline.driver.progress import duration
-    from fuzzsweep.pipeline.report.document import counted
+    from fuzzsweep.pipeline.report.wording import counted
 
     with redirect_stdout(sys.stderr):
         ahead = fuzzsweep.plan(sweep, out)

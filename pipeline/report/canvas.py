@@ -2,17 +2,20 @@
 
 import io
 import math
-import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-WIDTH = 6.5  # inches: a journal's text block
+from fuzzsweep.pipeline.report.wording import short_names
+
+PANEL = 3.3  # inches: a journal's column, and about the width of a phone
+WIDTH = 2 * PANEL
 DPI = 200
 INK, FAINT = "#222222", "#b8b8b8"
 # Okabe and Ito's colours, then Tol's muted ones: distinct to colour-blind readers too.
@@ -22,8 +25,11 @@ COLOURS = (  # noqa: SIM905
 ).split()
 _MARKERS = "osD^vPX"
 _STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8.5,
+    # Like the Times of most journals, and embedded in a PDF three times as fast as DejaVu.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,  # which spares matplotlib a search for a free place
     "text.parse_math": False,  # a user's $ is a dollar
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -37,8 +43,20 @@ _STYLE: dict[Any, Any] = {
     "lines.solid_capstyle": "butt",  # so that an interval ends where it should
     "lines.markersize": 4.5,
     "legend.frameon": False,
+    "legend.labelspacing": 0.3,
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
+LINE = 0.185  # inches: a line of text
+Box = tuple[float, float, float, float]  # left, top, width and height, in inches
+
+
+class Margins(NamedTuple):
+    """In inches."""
+
+    left: float = 0.62
+    right: float = 0.14
+    top: float = 0.28
+    bottom: float = 0.48
 
 
 @contextmanager
@@ -49,8 +67,21 @@ def styled() -> Iterator[None]:
         yield
 
 
+class Rendered(NamedTuple):
+    png: bytes
+    pdf: bytes
+    width: float  # in inches
+    height: float
+    cells: Sequence[Box]
+
+
 class Sheet(Figure):
-    """A figure that keeps its style when saved later, and shows in a notebook without pyplot."""
+    """A figure that keeps its style when saved later, and shows in a notebook without pyplot.
+
+    Its `cells` are the panels that the page may set apart.
+    """
+
+    cells: Sequence[Box] = ()
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with styled():
@@ -60,23 +91,49 @@ class Sheet(Figure):
         content = io.BytesIO()
         undated = {"CreationDate": None} if format == "pdf" else None
         self.savefig(content, format=format, dpi=DPI, metadata=undated)
-        self.set_layout_engine(None)  # laying out again would cost as much as drawing
         return content.getvalue()
+
+    def rendered(self) -> Rendered:
+        width, height = self.get_size_inches().tolist()
+        return Rendered(self.encoded("png"), self.encoded("pdf"), width, height, self.cells)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.encoded("png"), {"width": round(100 * self.get_figwidth())}
 
+    def axes_in(self, cell: Box, margins: Margins, **options: Any) -> Axes:
+        """Margins are given, since a layout engine would take as long as the drawing."""
+        (x, y, width, height), (across, down) = cell, self.get_size_inches()
+        left, bottom = (x + margins.left) / across, 1 - (y + height - margins.bottom) / down
+        inner = width - margins.left - margins.right, height - margins.top - margins.bottom
+        return self.add_axes((left, bottom, inner[0] / across, inner[1] / down), **options)
 
-def panels(count: int, height: float, across: int = 3, **shared: Any) -> tuple[Sheet, list[Axes]]:
-    """`count` axes in rows, each row `height` inches high."""
-    down = math.ceil(count / across)
-    across = math.ceil(count / down)
-    width = WIDTH if across > 1 else 0.75 * WIDTH
-    figure = Sheet((width, height * down), layout="constrained")
-    axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
+
+def sheet(heights: Sequence[float]) -> Sheet:
+    """A figure with a cell of each of these heights, two across."""
+    cells, top = [], 0.0
+    for start in range(0, len(heights), 2):
+        row = heights[start : start + 2]
+        cells += [(i * PANEL, top, PANEL, height) for i, height in enumerate(row)]
+        top += max(row)
+    figure = Sheet((PANEL * min(2, len(heights)), top))
+    figure.cells = [(x, round(y, 3), width, round(height, 3)) for x, y, width, height in cells]
+    return figure
+
+
+def panels(
+    count: int, height: float = 2.4, legend: Sequence[tuple[int, str]] = ()
+) -> tuple[Sheet, list[Axes]]:
+    """A figure of so many axes. `legend` has the position and label of each algorithm in them."""
+    labels = list(short_names((label for _, label in legend), 44).values())
+    across = 2 if count % 2 == 0 and all(len(label) < 17 for label in labels) else 1
+    lines = math.ceil(len(legend) / across)
+    figure = sheet([height] * count + ([0.3 + LINE * lines] if legend else []))
+    if legend:
+        x, y, _, _ = figure.cells[-1]
+        corner = (x + 0.3) / figure.get_figwidth(), 1 - (y + 0.15) / figure.get_figheight()
+        marks = [Line2D([], [], **look(position)) for position, _ in legend]
+        figure.legend(marks, labels, loc="upper left", bbox_to_anchor=corner, ncols=across)
+    return figure, [figure.axes_in(cell, Margins()) for cell in figure.cells[:count]]
 
 
 def look(position: int) -> dict[str, Any]:
@@ -84,20 +141,17 @@ def look(position: int) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
 
 
-def clipped(name: str, most: int = 28) -> str:
-    """On one line, without its middle if it is long: names tend to differ at their ends."""
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
+def calm_range(low: float, high: float) -> tuple[float, float]:
+    """A range around these scores, wide enough that a small difference looks small.
+
+    It spans at least 0.1, or a tenth of the scores' size if they exceed 1.
+    """
+    lacking = max(0.0, 0.1 * max(1, abs(low), abs(high)) - (high - low))
+    return low - lacking / 2, high + lacking / 2
 
 
-def wrapped(name: str, width: int) -> str:
-    return textwrap.fill(clipped(name, 2 * width - 2), width)
-
-
-def add_legend(figure: Figure, axes: Axes) -> None:
-    """Beside the panels, with a line for each of these axes' lines."""
-    lines = list(axes.get_lines())
-    labels = [clipped(str(line.get_gid())) for line in lines]
-    columns = math.ceil(len(lines) / 14)
-    figure.set_figwidth(figure.get_figwidth() + 1.5 * (columns - 1))
-    figure.legend(lines, labels, loc="outside right upper", ncols=columns)
+def set_calm_scale(axes: Axes) -> None:
+    """For axes that have scores on their vertical axis."""
+    axes.set_ylim(*calm_range(*axes.get_ylim()))
+    axes.locator_params(axis="y", nbins=5)
+    axes.grid(axis="y")

@@ -1,6 +1,6 @@
 """What a reader must know before trusting a number. It goes with every table and figure."""
 
-from fuzzsweep.pipeline.report.document import decimal, in_words, sentences
+from fuzzsweep.pipeline.report.wording import decimal, in_words, sentences
 from fuzzsweep.pipeline.results.results import Results
 
 PARTIAL = "Partial: the run has not finished."

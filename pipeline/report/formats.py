@@ -1,25 +1,15 @@
-"""A table as CSV and as Markdown. A user's text stays text in both."""
+"""Tables as CSV and as Markdown. A user's text stays text in both."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
-from fuzzsweep.pipeline.report.document import Cell, Table, sentences
+from fuzzsweep.pipeline.report.table import Column, Table
+from fuzzsweep.pipeline.report.wording import sentences
 
-BYTE_ORDER_MARK = "\ufeff"  # without which Excel garbles ± and accents
-
-
-def shortened(table: Table, most: int) -> Table:
-    if len(table.rows) <= most:
-        return table
-    remark = f"These are the first {most:,} of {len(table.rows):,} rows; the CSV file has all."
-    return replace(table, rows=table.rows[:most], legend=sentences(table.legend, remark))
-
-
-def _headings(table: Table) -> list[str]:
-    return [sentences(column.group, column.name) for column in table.columns]
+BYTE_ORDER_MARK = "\ufeff"  # without which Excel garbles accents
+_KEYS = ["metric", "family", "dataset", "noise", "level"]
 
 
 def inert(text: str) -> str:
@@ -27,16 +17,36 @@ def inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def as_csv(table: Table) -> str:
-    """The caution is a column, so that it survives sorting and filtering."""
+def _fields(table: Table) -> list[tuple[str, list[str]]]:
+    """The headings and cells of a table's CSV columns."""
+    count = len(table.body)
+    fields = [(name, [inert(value)] * count) for name, value in table.tags.items()]
+    for column in table.columns:
+        texts = column.texts[:count]
+        fields.append((column.heading, texts if column.is_numeric else list(map(inert, texts))))
+        if column.spreads:
+            fields.append((f"{column.heading} sd", column.spreads[:count]))
+    if table.tags:  # what is a tag of one table may be a column of the next
+        fields.sort(key=lambda field: _KEYS.index(field[0]) if field[0] in _KEYS else len(_KEYS))
+    return fields
+
+
+def as_csv(tables: Sequence[Table]) -> str:
+    """Tables with the same columns, one below the other, for a spreadsheet to compute with.
+
+    So a deviation has a column of its own, a missing number is empty, and rows of means are left
+    out. The caution is a column, so that it survives sorting and filtering.
+    """
     text = io.StringIO()
     text.write(BYTE_ORDER_MARK)
-    writer, note = csv.writer(text), [inert(table.caution)] if table.caution else []
-    writer.writerow([*map(inert, _headings(table)), *["note"] * len(note)])
-    writer.writerows(
-        [inert(cell.text) if cell.value is None else cell.text for cell in row] + note
-        for row in (*table.rows, *table.footer)
-    )
+    writer, has_note = csv.writer(text), any(table.caution for table in tables)
+    for table in tables:
+        fields = _fields(table)
+        if has_note:
+            fields.append(("note", [inert(table.caution)] * len(table.body)))
+        if table is tables[0]:
+            writer.writerow(inert(heading) for heading, _ in fields)
+        writer.writerows(zip(*(cells for _, cells in fields), strict=True))
     return text.getvalue()
 
 
@@ -44,20 +54,24 @@ def _plain(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
 
 
-def _markdown_cell(cell: Cell) -> str:
-    text = _plain(cell.text) if cell.value is None else cell.text
-    return (f"**{text}**" if cell.best else text) + r"\*" * cell.marked
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"
+
+
+def _cell(column: Column, row: int) -> str:
+    text, spread = column.parts(row)
+    text = f"**{text}**" if row in column.best else _plain(text)
+    return text + (r"\*" if row in column.starred else "") + (f" ± {spread}" if spread else "")
+
+
+def markdown_opening(table: Table) -> str:
+    """All but the rows."""
+    caption = sentences(f"**{_plain(table.title)}.**", _plain(table.legend), _plain(table.caution))
+    headings = (c.heading + (" (unranked)" if c.unranked else "") for c in table.columns)
+    rules = ("--:" if column.is_numeric else ":--" for column in table.columns)
+    return f"{caption}\n\n{_line(map(_plain, headings))}{_line(rules)}"
 
 
 def as_markdown(table: Table) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    lines = [
-        sentences(f"**{_plain(table.title)}.**", _plain(table.legend), _plain(table.caution)),
-        "",
-        line(map(_plain, _headings(table))),
-        line("--:" if numeric else ":--" for numeric in table.numeric),
-        *(line(map(_markdown_cell, row)) for row in (*table.rows, *table.footer)),
-    ]
-    return "\n".join(lines) + "\n"
+    rows = (_line(_cell(column, row) for column in table.columns) for row in range(len(table)))
+    return markdown_opening(table) + "".join(rows)

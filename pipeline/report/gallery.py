@@ -1,239 +1,159 @@
-"""Pictures of the results: label maps beside their image, and scatter plots for tables."""
+"""Chooses the cases whose pictures a report shows: the failures first."""
 
+import io
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
-from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
+import pandas as pd
+from PIL import Image
 
-from fuzzsweep.algorithms.scoring.contingency import contingency, encode, renumbered
-from fuzzsweep.datasets.case import Case
-from fuzzsweep.datasets.preview import Preview
-from fuzzsweep.pipeline.report.canvas import COLOURS, WIDTH, Sheet, clipped, wrapped
-from fuzzsweep.pipeline.report.document import Block, Plot, decimal, noise_name, sentences, spread
-from fuzzsweep.pipeline.results.inputs import Prepared, readable
+from fuzzsweep.algorithms.scoring.agreement import agreement
+from fuzzsweep.pipeline.report.document import Block, Exhibit, Gallery, Picture, data_url
+from fuzzsweep.pipeline.report.gallery_figures import contact_sheet
+from fuzzsweep.pipeline.report.scoreboard import Scoreboard
+from fuzzsweep.pipeline.report.tiles import Strip, strip
+from fuzzsweep.pipeline.report.wording import sentences
+from fuzzsweep.pipeline.results.inputs import readable
 from fuzzsweep.pipeline.results.results import Results
 
-_MOST_ACROSS, _MOST_LINES, _MOST_ALGORITHMS = 10, 8, 37
-_SIDE, _POINTS = 256, 1000  # of a thumbnail, and of a scatter plot
-_PALETTE = (255 * to_rgba_array(COLOURS)[:, :3]).round().astype(np.uint8)
-_IGNORED_GREY = 215
-_MOST_MATCHED = 100  # classes: the colours have long repeated, and matching grows as a cube
-Box = tuple[float, float, float, float]  # left, top, width and height, in inches
+_SIDE = 400  # pixels
+_MOST_ALGORITHMS, _MOST_DATASETS, _MOST_IN_FIGURE = 40, 4, 6
+# Further cases are added to the chosen ones until the page has so many tiles, or so many bytes of
+# them, or so many samples have been read.
+_MOST_TILES, _MOST_BYTES, _MOST_SAMPLES = 400, 3_000_000, 30_000_000
 
 
-class Tile(NamedTuple):
-    title: str
-    colours: NDArray[np.uint8] | None  # (H, W, 3), or (N, 3) for points
-    score: str = ""
+def _scores(board: Scoreboard, scenes: Sequence[int]) -> pd.DataFrame:
+    """(scenes, contenders) from the leader on, by the scenes' positions. Higher is better."""
+    manifest = board.results.manifest
+    contenders = board.order[: len(manifest.contending)]
+    table = board.table[contenders].reset_index(drop=True).iloc[list(scenes)]
+    return board.measure.sign * table.dropna(axis="columns", how="all")
 
 
-class Strip(NamedTuple):
-    """One case at one noise level."""
-
-    title: str
-    tiles: list[Tile]
-    aspect: float  # height by width
-    points: NDArray[Any] | None  # (N, 2) within the unit square, for a table
-    is_volume: bool = False  # then a tile has three slices, one below the other
-    remarks: tuple[str, ...] = ()  # for the legend
-
-
-def matched(labels: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.intp]:
-    """Each cluster under the number of the class that it is matched to, or else a new one."""
-    clusters = renumbered(encode(labels).codes)
-    classes = encode(np.where(truth < _MOST_MATCHED, truth, np.intp(-1)))
-    overlaps = contingency(encode(clusters), classes)[:, classes.names >= 0]
-    found, of_class = linear_sum_assignment(overlaps, maximize=True)
-    numbers = np.full(len(overlaps), -1)
-    numbers[found] = classes.names[classes.names >= 0][of_class]
-    numbers[numbers < 0] = int(truth.max()) + 1 + np.arange(len(overlaps) - len(found))
-    return np.where(labels < 0, -1, numbers[clusters])  # noise is grey
+def _disagreement(results: Results, scenes: Sequence[int]) -> pd.Series:
+    """By scene, one minus the mean agreement of each algorithm's labels with the next one's."""
+    shown, count, pairs = results.choices.shown, len(results.algorithms), []
+    for scene in scenes:
+        rows = [shown[scene, each] for each in range(count) if (scene, each) in shown]
+        pairs += [(scene, rows[i - 1], row) for i, row in enumerate(rows) if len(rows) > 1]
+    at, first, second = np.array(pairs, np.intp).reshape(-1, 3).T
+    samples = np.split(results.rows.label_samples(np.concatenate([first, second])), 2)
+    return 1 - pd.Series(agreement(samples[0], samples[1], None)).groupby(at).mean()
 
 
-def _coloured(codes: NDArray[Any]) -> NDArray[np.uint8]:
-    """Past the end of the palette, its colours return darker or paler."""
-    turn, position = np.divmod(codes[..., None].astype(np.intp), len(_PALETTE))
-    base = _PALETTE[position[..., 0]]
-    shades = np.choose(turn % 3, [base, base // 2 + 127, base // 2])
-    return np.where(codes[..., None] < 0, _IGNORED_GREY, shades).astype(np.uint8)
+def _leading(results: Results, scores: pd.Series, count: int) -> list[int]:
+    """The scenes with the highest scores, of different cases."""
+    order = scores.dropna().sort_values(ascending=False, kind="stable").index
+    return list(order[~results.scenes[order].droplevel(["noise", "level"]).duplicated()][:count])
 
 
-def _plane(samples: NDArray[Any]) -> NDArray[Any]:
-    """Two columns as they are; of more, the first two principal components after scaling."""
-    plane = samples - samples.mean(axis=0, dtype=np.float64)
-    if plane.shape[1] > 2:
-        plane /= np.where(plane.std(axis=0) > 0, plane.std(axis=0), 1)
-        plane = np.linalg.svd(plane, full_matrices=False)[0][:, :2]
-    plane = np.pad(plane, [(0, 0), (0, 2 - plane.shape[1])])
-    reach = np.ptp(plane, axis=0)
-    return np.asarray((plane - plane.min(axis=0) - reach / 2) / np.where(reach, reach, 1) + 0.5)
+def _reasons(board: Scoreboard, scenes: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """The scenes that a reader should see, and why. The figure has room for only the first."""
+    results, scores = board.results, _scores(board, scenes)
+    if not results.manifest.has_truth or scores.empty:
+        gaps = _disagreement(results, scenes).sort_values(ascending=False, kind="stable")
+        yield from ((scene, "The methods disagree most") for scene in _leading(results, gaps, 3))
+        if len(gaps):
+            yield gaps.index[len(gaps) // 2], "Median agreement"
+            yield gaps.index[-1], "The methods agree most"
+        return
+    leader, own = scores.columns[0], scores.iloc[:, 0].dropna().sort_values(kind="stable")
+    worst = _leading(results, -own, 3)
+    ranges = scores.max(axis="columns") - scores.min(axis="columns")
+    widest = _leading(results, ranges[ranges > 0], 2)
+    yield worst[0], f"Worst of {leader}"
+    yield own.index[(len(own) - 1) // 2], f"Median of {leader}"
+    yield own.index[-1], f"Best of {leader}"
+    yield from ((scene, "The methods disagree most") for scene in widest)
+    below = set(own.index[: (len(own) - 1) // 2])
+    yield from ((scene, f"Next worst of {leader}") for scene in worst[1:] if scene in below)
+    datasets = own.groupby(results.scenes.get_level_values("dataset")[own.index], sort=False)
+    if 1 < len(datasets) <= _MOST_DATASETS:
+        seen = set(results.scenes.get_level_values("dataset")[worst])
+        for dataset, scene in datasets.idxmin().items():
+            if dataset not in seen:
+                yield scene, f"Worst of {leader} in this dataset"
 
 
-def _remarks(case: Case) -> Iterator[str]:
-    bands = math.prod(case.data.shape[len(case.shape) :])
-    if len(case.shape) == 3:
-        yield "A volume is shown to scale by three slices, and matched on those."
-    if bands > 3:
-        yield "Of many bands, the last, middle and first third are red, green and blue."
-    if case.units is not None or bands not in (1, 3):
-        yield "Contrast is stretched."
-    if case.roi is not None:
-        yield "What lies outside the region is hatched."
+def _chosen(board: Scoreboard, scenes: Sequence[int]) -> dict[int, str]:
+    """Every scene with its reason, if any. After the chosen come each algorithm's worst in turn."""
+    reasons: dict[int, dict[str, None]] = {}
+    for scene, reason in _reasons(board, scenes):
+        reasons.setdefault(int(scene), {})[reason] = None
+    chosen = {scene: "; ".join(texts) for scene, texts in reasons.items()}
+    chosen = chosen or {scenes[0]: "The first case"}
+    places = _scores(board, scenes).rank().min(axis="columns").sort_values(kind="stable")
+    return chosen | {scene: "" for scene in places.index if scene not in chosen}
 
 
-def _strip(results: Results, scene: int, prepared: Prepared, *, with_noisy: bool) -> Strip:
-    case, (_, name, noise, level) = prepared.case, results.scenes[scene]
-    title = f"{name}\n{noise_name(noise, level)}" if with_noisy else name
-    take: Callable[[NDArray[Any]], NDArray[Any]]
-    blanked: Callable[[NDArray[np.uint8]], NDArray[np.uint8]]
-    if case.form == "image":
-        preview = Preview(
-            case if prepared.clean is None else replace(case, data=prepared.clean), _SIDE
-        )
-        take, blanked, (height, width) = preview.take, preview.blanked, preview.outside.shape
-        tiles = [Tile("clean" if with_noisy else "image", preview.photo())]
-        if with_noisy:
-            tiles.append(Tile("noisy", preview.photo(case.data)))
-        strip = Strip(title, tiles, height / width, None, len(case.shape) == 3, (*_remarks(case),))
-        inside = ~preview.outside
-    else:
-        kept = np.random.default_rng(0).permutation(len(case.data))[:_POINTS]
-        take, blanked, tiles = partial(np.take, indices=kept), np.asarray, []
-        strip, inside = Strip(title, tiles, 1.0, _plane(case.data[kept])), np.ones(len(kept), bool)
-
-    def painted(codes: NDArray[Any]) -> NDArray[np.uint8]:
-        colours = np.zeros((*inside.shape, 3), np.uint8)
-        colours[inside] = _coloured(codes)
-        return blanked(colours)
-
-    guide = take(case.truths[0].codes)[inside] if case.truths else None
-    if results.manifest.has_truth:
-        tiles.append(Tile("truth", None if guide is None else painted(guide)))
-    scores = results.rows.values(results.manifest.measure().name)
-    for position, label in enumerate(results.algorithms[:_MOST_ALGORITHMS]):
-        row = results.choices.shown.get((scene, position))
-        if row is None or (labels := results.rows.kept_map(row)) is None:
-            tiles.append(Tile(label, None))
-            continue
-        codes = take(labels)[inside]
-        if codes.size:  # a thin region may fall between a thumbnail's samples
-            codes = matched(codes, np.zeros_like(codes) if guide is None else guide)
-        guide = codes if guide is None else guide
-        score = "" if np.isnan(scores[row]) else decimal(scores[row])
-        tiles.append(Tile(label, painted(codes), score))
-    return strip
+def _url(image: Image.Image | None) -> str:
+    """Labels and small images are kept exactly."""
+    if image is None:
+        return ""
+    content = io.BytesIO()
+    if image.mode == "P" or image.width * image.height <= 128**2:
+        image.save(content, "png", compress_level=4)
+        return data_url(content.getvalue(), "image/png")
+    image.save(content, "jpeg", quality=85)
+    return data_url(content.getvalue(), "image/jpeg")
 
 
-def _paint(axes: Axes, box: Box, strip: Strip, colours: NDArray[np.uint8] | None) -> None:
-    left, top, width, height = box
-    if colours is None:
-        axes.text(left + width / 2, top + height / 2, "–", ha="center", va="center")
-    elif strip.points is None:
-        fitted = min(width, height / strip.aspect)
-        x, y = left + (width - fitted) / 2, top + (height - fitted * strip.aspect) / 2
-        extent = (x, x + fitted, y + fitted * strip.aspect, y)
-        axes.imshow(colours, extent=extent, interpolation="none", aspect="auto")
-    else:
-        across, up = 0.05 + 0.9 * strip.points.T
-        axes.fill(
-            left + width * np.array([0, 1, 1, 0]), top + height * np.array([0, 0, 1, 1]), "#f5f5f5"
-        )
-        # One call for each colour: matplotlib then reuses a single marker, ten times as fast.
-        for colour in np.unique(colours, axis=0):
-            these = (colours == colour).all(axis=1)
-            xs, ys = left + width * across[these], top + height * (1 - up[these])
-            axes.plot(xs, ys, "o", color=colour / 255, ms=1.2 + width, mew=0)
+def _exhibit(scene: int, reason: str, drawn: Strip) -> Exhibit:
+    pictures = [Picture(t.title, _url(t.image), _url(t.errors), t.score) for t in drawn.tiles]
+    return Exhibit(scene, drawn.title, reason, pictures, drawn.aspect)
 
 
-def _lines(tiles: int) -> int:
-    return math.ceil(tiles / _MOST_ACROSS)
+def _gallery(board: Scoreboard, scenes: Sequence[int], name: str, title: str) -> Gallery | None:
+    results, algorithms = board.results, board.order[:_MOST_ALGORITHMS]
+    chosen, exhibits, strips = _chosen(board, scenes), [], list[Strip]()
+    size = samples = 0
+    with_reason = sum(map(bool, chosen.values()))
+    for scene, prepared in readable(chosen, results.prepared):  # one at a time: they may be large
+        drawn = strip(results, scene, prepared, algorithms, _SIDE, results.rows.kept_map)
+        reason = chosen[scene]
+        exhibits.append(_exhibit(scene, reason, drawn))
+        if len(strips) < _MOST_IN_FIGURE:
+            strips.append(drawn._replace(title=": ".join(filter(None, [reason, drawn.title]))))
+        size += sum(len(each.image) + len(each.errors) for each in exhibits[-1].pictures)
+        samples += math.prod(prepared.case.shape) * len(drawn.tiles)
+        is_full = len(exhibits) * len(drawn.tiles) > _MOST_TILES or samples > _MOST_SAMPLES
+        is_due = len(exhibits) < with_reason
+        if size > _MOST_BYTES * (2 if is_due else 1) or (is_full and not is_due):
+            break
+    if not strips:
+        return None
+    has_truth = results.manifest.has_truth
+    legend = sentences(
+        f"Each algorithm's median trial, with its {board.measure.title}.",
+        "The noise is the first draw." if results.manifest.draws > 1 else "",
+        f"Colours are matched to the first {'truth' if has_truth else 'algorithm'}.",
+        "The methods disagree most where their scores are furthest apart." if has_truth else "",
+        *dict.fromkeys(remark for each in strips for remark in each.remarks),
+        f"These are {len(exhibits)} of {len(scenes):,}; results.show draws any."
+        if len(exhibits) < len(scenes)
+        else "",
+        f"Only the first {_MOST_ALGORITHMS} algorithms are shown."
+        if len(board.order) > _MOST_ALGORITHMS
+        else "",
+    )
+    return Gallery(name, title, legend, partial(contact_sheet, strips), exhibits=exhibits)
 
 
-def _sheet(strips: Sequence[Strip]) -> Sheet:
-    """One axes for all the tiles, in inches: an axes for each would take seconds."""
-    count = len(strips[0].tiles)
-    across = math.ceil(count / _lines(count))
-    margin, gap, text = 0.32, 0.04, 0.125
-    pitch = min((WIDTH - margin) / across, 1.3)
-    width, letters = pitch - gap, int(pitch / 0.056)
-    figure = Sheet()
-    axes = figure.add_axes((0, 0, 1, 1), autoscale_on=False)
-    axes.set_axis_off()
-    write: Callable[..., object] = partial(axes.text, ha="center", size=7)
-    y = gap
-    for strip in strips:
-        height, top = width * min(max(strip.aspect, 0.6), 3.5 if strip.is_volume else 1.5), y
-        for start in range(0, count, across):
-            line = strip.tiles[start : start + across]
-            titles = [wrapped(tile.title, letters) for tile in line]
-            if headed := strip is strips[0] or across < count:
-                y += text * max(title.count("\n") + 1 for title in titles) + gap
-            top = top if start else y
-            for i, (tile, title) in enumerate(zip(line, titles, strict=True)):
-                left = margin + i * pitch
-                if headed:
-                    write(left + width / 2, y - gap, title, va="bottom")
-                _paint(axes, (left, y, width, height), strip, tile.colours)
-                if tile.score:
-                    write(left + width / 2, y + height + 0.02, tile.score, va="top", size=6)
-            y += height + text + gap
-        room = int((y - top) / 0.047)
-        name = "\n".join(clipped(part, room) for part in strip.title.split("\n")[-2:])
-        write(margin / 2, (top + y - text) / 2, name, va="center", rotation=90, size=6)
-    axes.set(xlim=(0, margin + across * pitch), ylim=(y, 0))
-    figure.set_size_inches(margin + across * pitch, y)
-    return figure
-
-
-def _strips(results: Results, scenes: Sequence[int]) -> list[Strip]:
-    facts = (results.manifest.facts[results.manifest.scenes[scene].recipe] for scene in scenes)
-    slices = 3 if any(each.dimensions == 3 for each in facts) else 1
-    most = max(2, math.ceil(_MOST_LINES // _lines(len(results.algorithms) + 3) / slices))
-    shown = spread(scenes, most)
-    with_noisy = any(results.manifest.scenes[scene].noise != "none" for scene in shown)
-    read = readable(shown, results.prepared)  # one at a time, since a case may be large
-    strips = [_strip(results, scene, each, with_noisy=with_noisy) for scene, each in read]
-    columns = zip(*(strip.tiles for strip in strips), strict=True)
-    filled = [any(tile.colours is not None for tile in column) for column in columns]
-    if not any(filled):
-        return []
-    return [strip._replace(tiles=list(compress(strip.tiles, filled))) for strip in strips]
-
-
-def gallery(results: Results) -> Iterator[Block]:
-    manifest = results.manifest
-    shown, crowded = results.choices.shown.items(), len(results.algorithms) > _MOST_ALGORITHMS
-    mapped = sorted({s for (s, _), row in shown if results.rows.has_map[row]})
+def galleries(board: Scoreboard) -> Iterator[Block]:
+    """One of images and one of tables."""
+    results, manifest = board.results, board.results.manifest
+    shown = results.choices.shown
+    mapped = sorted({scene for (scene, _), row in shown.items() if results.rows.has_map[row]})
     if shown and not mapped:
         yield "There are no label maps to show. A run keeps them as it ends, unless told not to."
     for form, name, title in (
         ("image", "gallery", "Segmentations"),
         ("table", "scatter", "Clusters"),
     ):
-        scenes = [s for s in mapped if manifest.facts[manifest.scenes[s].recipe].form == form]
-        if strips := _strips(results, scenes):
-            manifest = results.manifest
-            guide = "truth" if manifest.has_truth else "algorithm"
-            legend = sentences(
-                f"Each algorithm's median trial, with its {manifest.measure().title} below.",
-                f"Colours are matched to the first {guide}.",
-                *dict.fromkeys(remark for strip in strips for remark in strip.remarks),
-                f"At most {_POINTS:,} points; over two columns, on principal components."
-                if form == "table"
-                else "",
-                f"These are {len(strips)} of {len(scenes):,}, at even steps."
-                if len(strips) < len(scenes)
-                else "",
-                f"Only the first {_MOST_ALGORITHMS} algorithms are shown." if crowded else "",
+        if scenes := [s for s in mapped if manifest.facts[manifest.scenes[s].recipe].form == form]:
+            yield _gallery(board, scenes, name, title) or (
+                f"The {form}s are not shown, because the store of cases cannot be read."
             )
-            yield Plot(name, title, legend, partial(_sheet, strips))
-        elif scenes:
-            yield f"The {form}s are not shown, because the store of cases cannot be read."

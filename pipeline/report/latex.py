@@ -1,17 +1,28 @@
-"""A table as LaTeX that pdflatex compiles with booktabs alone, whatever the names in it."""
+"""A table as LaTeX that pdflatex compiles with booktabs alone, whatever the names in it.
+
+Nothing is scaled. A table that is too wide is set in 8 points, then with its words wrapped and
+each deviation below its mean, and only then split, with the reference repeated in every part.
+"""
 
 import math
 import re
+import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, groupby, product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
 
-from fuzzsweep.pipeline.report.document import Cell, Table, sentences
+from fuzzsweep.pipeline.report.table import Column, Table, upper_headings
+from fuzzsweep.pipeline.report.wording import sentences
 
-_PAGE_ROWS = 40
-_LINE_CHARACTERS = 75  # a wider table is scaled to the line
-_LEGIBLE_CHARACTERS = 140
+_LINE, _COLUMN = 345, 229  # points: the `article` class's text in one column, and in two
+_GAP = 6  # points between columns
+_PAGE_LINES = 36
+_HEADING, _TEXT = 10, 24  # the characters of a wrapped line
+_EMS = {  # of Computer Modern's characters, rounded up; any other counts as a wide capital
+    **dict.fromkeys("0123456789abcdeghknopqrsuvxyz_/*–", 0.52),
+    **dict.fromkeys(" .,:;'!-()[]fijltI", 0.36),
+}
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
@@ -31,6 +42,9 @@ _SYMBOLS = {
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
+    "…": r"\dots{}",
+    "“": "``",
+    "”": "''",
     **{c: c for c in "ßøØæÆœŒłŁ"},
 }
 # Grave, acute, circumflex, tilde, macron, breve, dot, diaeresis, ring, double acute, caron, cedilla
@@ -53,87 +67,175 @@ def _character(character: str) -> str:
 
 
 def escape(text: str) -> str:
+    """`pandas` escapes only ten characters, and pdflatex stops at most of Unicode."""
     characters = unicodedata.normalize("NFC", " ".join(text.split()))
     return "-{}-".join("".join(map(_character, part)) for part in characters.split("--"))
 
 
-def _cell(cell: Cell) -> str:
-    text = escape(cell.text if cell.value is None else re.sub(r"-(?=\d)", "−", cell.text))
-    return (rf"\textbf{{{text}}}" if cell.best else text) + "$^{*}$" * cell.marked
+def _ems(text: str) -> float:
+    glyphs = re.sub(r"[^\0-\u024f–]", "(U+0000)", text)
+    return sum(_EMS.get(glyph, 0.8) for glyph in glyphs)
 
 
 def _line(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
+    return " & ".join(cells) + " \\\\\n"
 
 
-def _heading(table: Table) -> Iterator[str]:
-    if any(column.group for column in table.columns):
-        spans, rules, end = [], [], 0
-        for group, members in groupby(column.group for column in table.columns):
-            start, end = end + 1, end + len(list(members))
-            spans.append(rf"\multicolumn{{{end - start + 1}}}{{c}}{{{escape(group)}}}")
-            rules += [rf"\cmidrule(lr){{{start}-{end}}}"] if group else []
-        yield from (_line(spans), " ".join(rules))
-    yield _line(escape(column.name) for column in table.columns)
+def _stack(lines: Sequence[str], anchor: str, side: str) -> str:
+    """Several lines in one cell."""
+    if len(lines) < 2:
+        return "".join(lines)
+    joined = r" \\ ".join(lines)
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{joined}\end{{tabular}}"
 
 
-def _widths(table: Table) -> list[int]:
-    """In characters."""
-    return [
-        2 + max(len(column.name), *(len(row[i].text) for row in (*table.rows, *table.footer)), 0)
-        for i, column in enumerate(table.columns)
+class Style(NamedTuple):
+    size: int  # in points
+    em: float  # of that size's letters, which are wider than the size suggests
+    is_tight: bool = False  # words are wrapped, and a deviation stands below its mean
+
+    def lines(self, text: str, most: int) -> list[str]:
+        return textwrap.wrap(text, most) if self.is_tight else [text]
+
+    def text(self, text: str) -> str:
+        """A cell of words."""
+        return _stack([escape(line) for line in self.lines(text, _TEXT)], "t", "l")
+
+    def cell(self, column: Column, row: int) -> str:
+        text, spread = column.parts(row)
+        if not column.is_numeric:
+            return self.text(text)
+        text = text.replace("-", "$-$").replace("–", "--")
+        text = rf"\textbf{{{text}}}" if row in column.best else text
+        text += "$^{*}$" if row in column.starred else ""
+        if spread and self.is_tight:
+            return _stack([text, rf"$\pm${spread}"], "t", "r")
+        return rf"{text} $\pm$ {spread}" if spread else text
+
+    def width(self, column: Column) -> float:
+        if column.is_numeric:
+            value = _ems(max(column.texts, key=len, default="")) * (1.12 if column.best else 1)
+            value += 0.5 if column.starred else 0
+            spread = _ems("±" + max(column.spreads, key=len)) if column.spreads else 0
+            body = max(value, spread) if self.is_tight else value + spread + 0.7 * bool(spread)
+        else:
+            longest = sorted(set(column.texts), key=len)[-50:]
+            body = max((_ems(e) for text in longest for e in self.lines(text, _TEXT)), default=0)
+        return _GAP + self.em * max(body, *map(_ems, self.lines(column.name, _HEADING)), 0)
+
+    def upper_lines(self, text: str, span: int) -> list[str]:
+        return self.lines(text, max(_HEADING, 7 * span))
+
+    def span(self, columns: Sequence[Column]) -> float:
+        """The width of these columns, under their upper headings."""
+        total = 0.0
+        for text, members in groupby(columns, lambda column: column.upper_heading):
+            widths = [self.width(column) for column in members]
+            above = max(map(_ems, self.upper_lines(text, len(widths))), default=0)
+            total += max(sum(widths), _GAP + self.em * above)
+        return total
+
+
+_STYLES = Style(9, 9.25), Style(8, 8.5), Style(8, 8.5, is_tight=True)
+
+
+def _bands(table: Table, style: Style) -> list[list[int]]:
+    """The columns of each part, as few parts as fit the line and about equally full."""
+    columns, repeated, groups = table.columns, list(range(table.names)), []
+    for key, members in groupby(range(table.names, len(columns)), lambda i: columns[i].group or i):
+        group = list(members)
+        if table.anchor in (key, columns[group[0]].heading):
+            repeated += group
+        else:
+            groups.append(group)
+    room = _LINE - style.span([columns[i] for i in repeated])
+    widths = [style.span([columns[i] for i in group]) for group in groups]
+    for count in range(1, len(groups) + 1):
+        size = math.ceil(len(groups) / count)
+        starts = range(0, len(groups), size)
+        if size == 1 or all(sum(widths[i : i + size]) <= room for i in starts):
+            return [sorted([*repeated, *chain(*groups[i : i + size])]) for i in starts]
+    return [repeated]
+
+
+class Band(NamedTuple):
+    """Some columns of a table, and what comes before and after their rows."""
+
+    columns: list[int]
+    opening: str  # with the whole caption
+    reopening: str  # on any later page
+    closing: str
+
+
+class Layout(NamedTuple):
+    style: Style
+    bands: list[Band]
+    page_rows: int
+
+
+def _heading(columns: Sequence[Column], style: Style) -> Iterator[str]:
+    spans, rules, end = [], [], 0
+    for text, span in upper_headings(columns):
+        lines = [escape(line) for line in style.upper_lines(text, span)]
+        spans.append(rf"\multicolumn{{{span}}}{{c}}{{{_stack(lines, 'b', 'c')}}}")
+        rules += [rf"\cmidrule(lr){{{end + 1}-{end + span}}}"] if text else []
+        end += span
+    if spans:
+        yield _line(spans) + " ".join(rules) + "\n"
+    yield _line(
+        _stack([escape(line) for line in style.lines(c.name, _HEADING)], "b", _side(c))
+        for c in columns
+    )
+
+
+def _side(column: Column) -> str:
+    return "r" if column.is_numeric else "l"
+
+
+def _band(table: Table, positions: list[int], style: Style, label: str) -> Band:
+    columns = [table.columns[i] for i in positions]
+    kind = "table*" if style.span(columns) > _COLUMN else "table"
+    top = (
+        rf"\smallskip\fontsize{{{style.size}}}{{{style.size + 2}}}\selectfont"
+        rf"\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}" + "\n"
+        rf"\begin{{tabular}}{{{''.join(map(_side, columns))}}}" + "\n\\toprule\n"
+        f"{''.join(_heading(columns, style))}\\midrule\n"
+    )
+
+    def opening(caption: str, label: str = "") -> str:
+        return f"\\begin{{{kind}}}\n\\centering\n\\caption{{{escape(caption)}}}{label}\n{top}"
+
+    continued = opening(sentences(f"{table.title}, continued.", table.caution))
+    whole = opening(sentences(f"{table.title}.", table.legend, table.caution), label)
+    closing = f"\\bottomrule\n\\end{{tabular}}\n\\end{{{kind}}}\n"
+    return Band(positions, whole if label else continued, continued, closing)
+
+
+def layout(table: Table, stem: str) -> Layout:
+    """How the table is set. The page follows this too, when it exports or prints."""
+    style = next((each for each in _STYLES if each.span(table.columns) <= _LINE), _STYLES[-1])
+    label = rf"\label{{tab:{stem}}}"
+    bands = [
+        _band(table, positions, style, "" if i else label)
+        for i, positions in enumerate(_bands(table, style))
     ]
+    texts = (max(c.texts, key=len, default="") for c in table.columns)
+    lines = max(len(style.lines(text, _TEXT)) for text in texts)
+    is_stacked = style.is_tight and any(column.spreads for column in table.columns)
+    return Layout(style, bands, max(1, _PAGE_LINES // max(lines, 2 if is_stacked else 1)))
 
 
-def _bands(table: Table) -> list[list[int]]:
-    """The columns of each part of a table that would be illegible in one. Groups stay whole."""
-    widths, names = _widths(table), list(range(table.names))
-    rest = range(table.names, len(widths))
-    groups = [list(group) for _, group in groupby(rest, lambda i: table.columns[i].group or i)]
-    room = max(_LEGIBLE_CHARACTERS - sum(widths[: table.names]), _LINE_CHARACTERS)
-    count = math.ceil(sum(widths[table.names :]) / room) if names else 1
-    size = math.ceil(len(groups) / max(count, 1)) or 1
-    return [names + list(chain(*groups[i : i + size])) for i in range(0, len(groups) or 1, size)]
-
-
-def _parts(table: Table) -> Iterator[Table]:
-    """Each fits a page."""
-    starts = range(0, max(1, len(table.rows)), _PAGE_ROWS)
-    for band, start in product(_bands(table), starts):
-        rows = table.rows[start : start + _PAGE_ROWS]
-        yield replace(
-            table,
-            columns=[table.columns[i] for i in band],
-            rows=[[row[i] for i in band] for row in rows],
-            footer=[[row[i] for i in band] for row in table.footer if start == starts[-1]],
-        )
-
-
-def _float(table: Table, caption: str) -> str:
-    lines = [
-        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
-        r"\toprule",
-        *_heading(table),
-    ]
-    for rows in filter(None, (table.rows, table.footer)):
-        lines += [r"\midrule", *(_line(map(_cell, row)) for row in rows)]
-    lines += [r"\bottomrule", r"\end{tabular}%"]
-    if sum(_widths(table)) > _LINE_CHARACTERS:
-        without_graphicx = r"\providecommand{\resizebox}[3]{#3}%"
-        lines = [without_graphicx, r"\resizebox{\linewidth}{!}{%", *lines, "}"]
-    opening = [r"\begin{table}", r"\centering\small", caption, r"\smallskip"]
-    return "\n".join([*opening, *lines, r"\end{table}", ""])
-
-
-def as_latex(table: Table, label: str) -> str:
-    """A long or very wide table becomes several, of a page each."""
-    full = escape(sentences(f"{table.title}.", table.legend, table.caution))
-    continued = escape(sentences(f"{table.title}, continued.", table.caution))
-    first, *others = _parts(table)
-    floats = [
-        _float(first, rf"\caption{{{full}}}\label{{tab:{label}}}"),
-        *(_float(part, rf"\caption{{{continued}}}") for part in others),
-    ]
-    remark = "% Needs booktabs; with graphicx, a wide table fits the line.\n"
+def as_latex(table: Table, stem: str) -> str:
+    """One float, or one for each page and part."""
+    style, bands, page_rows = layout(table, stem)
+    floats = []
+    for band in bands:
+        for start in range(0, len(table) or 1, page_rows):
+            rows = (
+                ("\\midrule\n" if row == len(table.body) else "")
+                + _line(style.cell(table.columns[i], row) for i in band.columns)
+                for row in range(start, min(start + page_rows, len(table)))
+            )
+            floats.append("".join([band.reopening if start else band.opening, *rows, band.closing]))
     # LaTeX can hold back only so many floats.
-    return remark + ("\\clearpage\n" if len(table.rows) > _PAGE_ROWS else "").join(floats)
+    return "% Needs booktabs.\n" + ("\\clearpage\n" if len(floats) > 8 else "").join(floats)

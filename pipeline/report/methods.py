@@ -1,17 +1,24 @@
 """A methods section: the protocol, seeds, versions and citations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fuzzsweep.algorithms import ALGORITHMS
-from fuzzsweep.pipeline.report.document import counted, in_words, sentences
+from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.pipeline.report.verdict import unit_name
+from fuzzsweep.pipeline.report.wording import counted, in_words, sentences
 from fuzzsweep.pipeline.results.manifest import AlgorithmRecord, Manifest
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.stats.significance import ALPHA, FEWEST_FOR_INTERVALS
 
+_MOST_NAMED = 6  # datasets
+_SAMPLES = {"table": "samples", "image": "pixels", "volume": "voxels"}
 
-def _algorithm(record: AlgorithmRecord) -> str:
+
+def _algorithm(record: AlgorithmRecord, first: AlgorithmRecord) -> str:
+    """`first` is the first algorithm of the same name, which is the one that is described."""
+    if record is not first and record.name in ALGORITHMS:
+        return f"{record.label} ({first.label} with other settings)"
     if built_in := ALGORITHMS.get(record.name):
         return f"{record.label} ({built_in.summary}; {built_in.paper})"
     if record.name == "masks":
@@ -19,10 +26,33 @@ def _algorithm(record: AlgorithmRecord) -> str:
     return record.label if record.label == record.name else f"{record.label} ({record.name})"
 
 
+def _between(counts: Iterable[int]) -> str:
+    ordered = sorted(counts)
+    return " to ".join(dict.fromkeys(f"{end:,}" for end in (ordered[0], ordered[-1])))
+
+
+def _cases(noun: str, cases: list[tuple[str, CaseInfo]]) -> str:
+    """The cases of one kind, each with its dataset's name, in one phrase however many they are."""
+    sizes, infos = Counter(dataset for dataset, _ in cases), [info for _, info in cases]
+    sources = counted(len(sizes), "dataset")
+    if len(sizes) <= _MOST_NAMED:
+        is_lone = len(sizes) in (1, len(cases))
+        sources = in_words(name if is_lone else f"{name} ({n:,})" for name, n in sizes.items())
+    classes = [count for info in infos for count in info.classes]
+    extent = [
+        f"{_between(info.n_samples for info in infos)} {_SAMPLES[noun]}",
+        f"{_between(info.bands for info in infos)} features" if noun == "table" else "",
+        f"{_between(classes)} classes" if classes else "",
+    ]
+    return f"{counted(len(cases), noun)} from {sources}, with {in_words(filter(None, extent))}"
+
+
 def _data(manifest: Manifest) -> str:
-    cases = dict.fromkeys((each.dataset, each.case) for each in manifest.scenes)
-    sizes = Counter(dataset for dataset, _ in cases)
-    datasets = [f"{counted(size, 'case')} of {name}" for name, size in sizes.items()]
+    kinds = defaultdict(list)
+    for scene in {(each.dataset, each.case): each for each in manifest.scenes}.values():
+        info = manifest.facts[scene.recipe]
+        noun = "table" if info.form != "image" else "volume" if len(info.shape) == 3 else "image"
+        kinds[noun].append((scene.dataset, info))
     levels: dict[str, set[float]] = defaultdict(set)
     for each in manifest.scenes:
         levels[each.noise].add(each.level)
@@ -32,8 +62,9 @@ def _data(manifest: Manifest) -> str:
         if noise != "none"
     ]
     return sentences(
-        f"The data are {in_words(datasets, most=40)}.",
+        f"The data are {'; and '.join(_cases(*each) for each in kinds.items())}.",
         f"The noise added to images is {in_words(noises)}." if noises else "",
+        f"Random noise is drawn {manifest.draws} times." if manifest.draws > 1 else "",
         clusters_from_truth(manifest),
     )
 
@@ -73,8 +104,15 @@ def _tuning(results: Results) -> str:
 
 def methods(results: Results) -> Iterator[str]:
     manifest = results.manifest
+    contenders = [each for each in manifest.algorithms if not each.ablation]
+    firsts = {each.name: each for each in reversed(contenders)}
+    ranked = (_algorithm(each, firsts[each.name]) for each in contenders)
+    ablations = in_words((each.label for each in manifest.algorithms if each.ablation), most=100)
     yield sentences(
-        f"We ran {in_words(map(_algorithm, manifest.algorithms), most=100)}.",
+        f"We ran {in_words(ranked, most=100)}.",
+        f"Ablations of {manifest.reference}, which are not ranked: {ablations}."
+        if ablations
+        else "",
         _data(manifest),
         f"Each setting had {counted(manifest.trials, 'trial')}. Noise and random starts derive",
         f"from the seed {manifest.sweep['seed']}, and every algorithm saw the same noisy data and",

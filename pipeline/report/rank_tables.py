@@ -1,26 +1,21 @@
 """The tables of rankings and of significance tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fuzzsweep.pipeline.report.cautions import BEST_FIVE, caution
-from fuzzsweep.pipeline.report.document import (
-    Cell,
+from fuzzsweep.pipeline.report.scoreboard import ALL, Part, Scoreboard
+from fuzzsweep.pipeline.report.table import (
     Column,
-    Row,
     Table,
     best_of,
-    columns_named,
-    counted,
-    interval,
-    noise_name,
-    number,
-    probability,
-    sentences,
-    spread,
-    whole,
+    name_columns,
+    numbers,
+    rows_where,
+    words,
 )
 from fuzzsweep.pipeline.report.verdict import (
     overruled,
@@ -29,8 +24,9 @@ from fuzzsweep.pipeline.report.verdict import (
     too_few,
     unit_name,
 )
+from fuzzsweep.pipeline.report.wording import counted, probability, sentences, signed, whole
 from fuzzsweep.pipeline.results.results import Results
-from fuzzsweep.pipeline.results.summaries import index_means
+from fuzzsweep.pipeline.results.summaries import ROW, index_means
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.pipeline.stats.ranking import places
 from fuzzsweep.pipeline.stats.significance import (
@@ -39,38 +35,29 @@ from fuzzsweep.pipeline.stats.significance import (
     Difference,
     units_needed,
 )
-from fuzzsweep.sweeps.measures import Measure
 
-_MOST_LEVELS = 40
-_RANKED = [
-    Column("algorithm"),
-    *(Column(name, "rank") for name in ("by TOPSIS", "by the tests")),
-    *(Column(name, "closeness") for name in ("value", "95% interval")),
-]
-_TESTED = columns_named("difference", "95% interval", "win", "tie", "loss", "p", "corrected p")
+_OPEN_RANKS = "The ranks by the tests are those left open at 95% confidence."
 
 
-def _numbers(values: pd.Series, sign: int) -> list[Cell]:
-    best = best_of(values.tolist(), sign)
-    return [number(value, best=is_best) for value, is_best in zip(values, best, strict=True)]
-
-
-def ranks_left_open(row: Any, dash: str = "–") -> str:
+def ranks_left_open(row: Any) -> str:
     """Of a row of `Comparison.ranking`."""
-    return dash.join(dict.fromkeys(f"{end:.0f}" for end in (row.rank_low, row.rank_high)))
+    return "-".join(dict.fromkeys(whole(end) for end in (row.rank_low, row.rank_high)))
 
 
-def _ranked(comparison: Comparison) -> list[Row]:
-    table = comparison.ranking
+def _ranked(comparisons: Sequence[Comparison], mean: str) -> list[Column]:
+    """The rankings of these comparisons, one below the other."""
+    rows = pd.concat([each.ranking.assign(mean=each.means) for each in comparisons])
+    closest = np.concatenate([best_of(each.scores, 1) for each in comparisons])
+    best = np.concatenate([best_of(e.means[e.scores.index], e.sign) for e in comparisons])
     return [
-        [
-            Cell(row.Index),
-            whole(row.rank),
-            Cell(ranks_left_open(row), row.rank_low),
-            score,
-            interval(row.low, row.high),
-        ]
-        for row, score in zip(table.itertuples(), _numbers(table["closeness"], 1), strict=True)
+        words("algorithm", rows.index),
+        numbers(mean, rows["mean"], best=rows_where(best)),
+        numbers("rank by TOPSIS", rows["rank"], whole),
+        numbers("from", rows["rank_low"], whole, group="rank by the tests"),
+        numbers("to", rows["rank_high"], whole, group="rank by the tests"),
+        numbers("value", rows["closeness"], group="closeness", best=rows_where(closest)),
+        numbers("low", rows["low"], group="closeness"),
+        numbers("high", rows["high"], group="closeness"),
     ]
 
 
@@ -78,131 +65,157 @@ def _intervals(results: Results, n: int) -> str:
     """What the intervals of a table mean, given its fewest units."""
     few = f"None is shown for fewer than {counted(FEWEST_FOR_INTERVALS, unit_name(results))}."
     return sentences(
-        "Each 95% interval is widened so that all of one comparison hold at once.",
+        "Low and high end a 95% interval, widened so that all of one comparison hold at once.",
         few if n < FEWEST_FOR_INTERVALS else "A dash means that the scores give no bounds.",
     )
 
 
-def ranking(
-    results: Results, measure: Measure, comparison: Comparison, caveat: str, suffix: str = ""
-) -> Table:
-    order = comparison.ranking.index
-    means = comparison.means[order]
-    extras = {Column(f"mean {measure.name}"): _numbers(means, measure.sign)}
+def ranking(board: Scoreboard, part: Part, suffix: str = "") -> Table:
+    results, measure, comparison = board.results, board.measure, part.comparison
+    order, columns = comparison.scores.index, _ranked([comparison], f"mean {measure.name}")
     for normalize in ("vector", "minmax"):
         ranks = places(comparison.closeness(normalize)[order].to_numpy())
-        extras[Column(normalize, "rank if normalised")] = [whole(rank) for rank in ranks]
+        columns.append(numbers(normalize, ranks, whole, group="rank if normalised"))
     if is_best_five := results.manifest.aggregate == "best-five":
         tops = results.table(measure.name, "best-five").loc[comparison.table.index, order]
         scores = Comparison(tops, comparison.units, comparison.sign).closeness()[order]
-        extras[Column("closeness", "best five")] = _numbers(scores, 1)
+        best = rows_where(best_of(scores, 1))
+        columns.append(numbers("closeness", scores, group="best five", best=best))
+    has_ablations = len(results.manifest.contending) < len(results.algorithms)
     return Table(
         f"{measure.name}-ranking{suffix}",
         f"TOPSIS ranking on {measure.title}",
-        [*_RANKED, *extras],
-        [[*row, *more] for row, *more in zip(_ranked(comparison), *extras.values(), strict=True)],
+        columns,
         legend=sentences(
             f"Every case at every noise level is a criterion ({len(comparison.table):,} in all),",
             f"without normalisation, and each {unit_name(results)} counts once.",
             sample_size(results, comparison.n),
-            "The ranks by the tests are those left open at 95% confidence.",
+            "Ablations are not ranked." if has_ablations else "",
+            _OPEN_RANKS,
             _intervals(results, comparison.n),
         ),
         caution=sentences(
-            *overruled(comparison),
-            caveat,
-            BEST_FIVE if is_best_five else "",
-            caution(results, measure.name),
+            *overruled(comparison), part.caveat, BEST_FIVE if is_best_five else "", board.caution
         ),
     )
 
 
-def ranking_by_noise(
-    results: Results, measure: Measure, comparison: Comparison, caveat: str
-) -> Iterator[Table]:
-    levels: list[Any] = list(comparison.table.groupby(["noise", "level"], sort=False))
-    if len(levels) < 2:
+def _keys(keys: pd.DataFrame) -> tuple[list[Column], dict[str, str]]:
+    """As columns if they tell a table's rows apart, and otherwise as its tags."""
+    columns = name_columns(keys)
+    tags = {each.name: each.texts[0] for each in columns if len(set(each.texts)) == 1}
+    return [each for each in columns if each.name not in tags], tags
+
+
+def rankings(board: Scoreboard, parts: Sequence[Part], where: str) -> Iterator[Table]:
+    """Each part's own ranking. `where` says what the parts are."""
+    if not parts:
         return
-    rows = []
-    for noise, part in spread(levels, _MOST_LEVELS):
-        within = Comparison(part, comparison.units, comparison.sign)
-        rows += [[Cell(noise_name(*noise)), whole(within.n), *row] for row in _ranked(within)]
-    some = f"These are {_MOST_LEVELS} of {len(levels):,} levels."
+    rows = [part for part in parts for _ in part.comparison.scores]
+    names, tags = _keys(pd.DataFrame([(p.dataset, p.noise, p.level) for p in rows], columns=ROW))
+    algorithms, *columns = _ranked([part.comparison for part in parts], "mean")
+    is_incomplete = any(part.caveat for part in parts)
     yield Table(
-        f"{measure.name}-ranking-by-noise",
-        f"TOPSIS ranking on {measure.title} at each noise level",
-        [*columns_named("noise", "n"), *_RANKED],
-        rows,
+        "rankings",
+        f"Ranking on {board.measure.title} {where}",
+        [
+            *names,
+            algorithms,
+            numbers("n", [part.comparison.n for part in rows], whole),
+            *columns,
+        ],
+        names=len(names) + 1,
         legend=sentences(
-            f"Each level is ranked and tested on its own; n counts {unit_name(results)}s.",
-            _intervals(results, min(results.units[part.index].nunique() for _, part in levels)),
-            some if len(levels) > _MOST_LEVELS else "",
+            f"Each is ranked and tested on its own; n counts {unit_name(board.results)}s.",
+            _OPEN_RANKS,
+            _intervals(board.results, min(part.comparison.n for part in parts)),
         ),
-        caution=sentences(caveat, caution(results, measure.name)),
+        caution=sentences(
+            "Each keeps to the cases that all of its algorithms have." if is_incomplete else "",
+            board.caution,
+        ),
+        tags={"metric": board.measure.name, **tags},
     )
 
 
-def _tested(each: Difference) -> Row:
-    return [
-        number(each.mean, sign="+")._replace(marked=each.significant),
-        interval(each.low, each.high, "+"),
-        *map(whole, (each.wins, each.ties, each.losses)),
-        Cell(probability(each.p), each.p),
-        Cell(probability(each.corrected), each.corrected, marked=each.significant),
-    ]
-
-
-def _test_legend(results: Results, family: Sequence[Difference]) -> str:
-    n = max(each.n for each in family)
-    return sentences(
-        sample_size(results, n),
-        "Some pairs have fewer." if any(each.n < n for each in family) else "",
-        "The interval is Student's for the mean, and allows for no failure rarer than those seen.",
-        _intervals(results, min(each.n for each in family)),
-        "The p is from Wilcoxon's two-sided signed-rank test, which decides if they disagree.",
-        "A star marks a p that is below",
-        f"{ALPHA} after Holm's correction for {counted(len(family), 'comparison')}.",
-        too_few(results, n, units_needed(len(family))),
+def _tests(
+    board: Scoreboard,
+    family: str,
+    title: str,
+    by_dataset: Mapping[str, Sequence[Difference]],
+    caveat: str = "",
+) -> Iterator[Table]:
+    """The tests of all datasets together come first. Each dataset's are corrected on their own."""
+    results, overall = board.results, by_dataset[ALL]
+    tests = [(dataset, each) for dataset, some in by_dataset.items() for each in some]
+    if not overall:
+        return
+    rows, n = pd.DataFrame([each for _, each in tests]), max(each.n for each in overall)
+    names, tags = _keys(pd.DataFrame({"dataset": [dataset for dataset, _ in tests]}))
+    stars = rows_where([each.significant for _, each in tests])
+    yield Table(
+        "tests",
+        f"{title} on {board.measure.title}",
+        [
+            *names,
+            *(words(name, rows[name]) for name in ("first", "second")),
+            numbers("mean", rows["mean"], signed, group="difference", starred=stars),
+            *(numbers(end, rows[end], signed, group="difference") for end in ("low", "high")),
+            numbers("win", rows["wins"], whole),
+            numbers("tie", rows["ties"], whole),
+            numbers("loss", rows["losses"], whole),
+            numbers("p", rows["p"], probability),
+            numbers("corrected p", rows["corrected"], probability, starred=stars),
+        ],
+        names=len(names) + 2,
+        legend=sentences(
+            f"The first minus the second, {unit_name(results)} by {unit_name(results)}.",
+            "The p is from Wilcoxon's two-sided signed-rank test, and a star marks one below",
+            f"{ALPHA} after Holm's correction for {counted(len(overall), 'comparison')}.",
+            "Each dataset is also tested on its own." if len(tests) > len(overall) else "",
+            sample_size(results, n),
+            "Some pairs have fewer." if any(each.n < n for each in overall) else "",
+            too_few(results, n, units_needed(len(overall))),
+            _intervals(results, min(each.n for _, each in tests)),
+            "The interval is Student's, and allows for no failure rarer than those seen.",
+        ),
+        caution=sentences(caveat, board.caution),
+        tags={"metric": board.measure.name, "family": family, **tags},
     )
 
 
-def pairs(results: Results, measure: Measure, comparison: Comparison, caveat: str) -> Table:
-    return Table(
-        f"{measure.name}-pairs",
-        f"Each pair of algorithms on {measure.title}",
-        [*columns_named("first", "second"), *_TESTED],
-        [[Cell(each.first), Cell(each.second), *_tested(each)] for each in comparison.pairs],
-        legend=f"The first minus the second. {_test_legend(results, comparison.pairs)}",
-        caution=sentences(caveat, caution(results, measure.name)),
-    )
+def pairs(board: Scoreboard) -> Iterator[Table]:
+    if board.overall:
+        families = {p.dataset: p.comparison.pairs for p in [board.overall[0], *board.by_dataset]}
+        yield from _tests(board, "pairs", "Each pair of algorithms", families, board.caveat)
 
 
-def against_reference(results: Results, measure: Measure) -> Iterator[Table]:
-    reference = results.manifest.reference
-    for name, whom, ablations in (("reference", "rival", False), ("ablations", "ablation", True)):
-        if family := reference_tests(results, measure, ablations=ablations):
-            yield Table(
-                f"{measure.name}-{name}",
-                f"{reference} against each {whom} on {measure.title}",
-                [Column(whom), *_TESTED],
-                [[Cell(each.second), *_tested(each)] for each in family],
-                legend=(
-                    f"{reference} minus the {whom}, on the cases that both have. "
-                    + _test_legend(results, family)
-                ),
-                caution=caution(results, measure.name),
-            )
+def against_reference(board: Scoreboard) -> Iterator[Table]:
+    results, reference = board.results, board.results.manifest.reference
+    if reference is None or not results.manifest.has_truth:
+        return
+    tables = {ALL: board.table} | {n: board.table.loc[t.index] for n, t in board.datasets.items()}
+    for whom in ("rival", "ablation"):
+        families = {
+            dataset: reference_tests(board, table, ablations=whom == "ablation")
+            for dataset, table in tables.items()
+        }
+        yield from _tests(board, f"{whom}s", f"{reference} against each {whom}", families)
 
 
 def indices(results: Results) -> Table:
     """For a run without truth, in which nothing is marked as best."""
+    means = index_means(results)
     return Table(
         "indices",
         "Mean of each index",
-        columns_named("algorithm", *(each.title for each in results.manifest.metrics)),
-        [[Cell(label), *map(number, row)] for label, *row in index_means(results).itertuples()],
+        [
+            words("algorithm", means.index),
+            *(numbers(each.title, means[each.name]) for each in results.manifest.metrics),
+        ],
         legend="On the cases that all have. An index favours the methods that optimise its like.",
         caution=caution(results),
+        is_for_papers=True,
     )
 
 
@@ -211,12 +224,10 @@ def agreement(results: Results) -> Table:
     return Table(
         "agreement",
         "Agreement between algorithms",
-        columns_named("algorithm", *results.algorithms),
-        [[Cell(label), *map(number, row)] for label, *row in table.itertuples()],
+        [words("algorithm", table.index), *(numbers(name, table[name]) for name in table)],
         legend=(
             f"The mean {table.attrs['measure']} between their median trials, on a fixed sample of "
             "each case's points."
         ),
-        names=1,
         caution=caution(results),
     )

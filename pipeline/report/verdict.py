@@ -4,7 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fuzzsweep.pipeline.report.document import counted, decimal, in_words, probability, sentences
+import pandas as pd
+
+from fuzzsweep.pipeline.report.scoreboard import Scoreboard
+from fuzzsweep.pipeline.report.wording import (
+    counted,
+    decimal,
+    in_words,
+    probability,
+    sentences,
+    signed,
+)
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.results.scales import Pooling
 from fuzzsweep.pipeline.results.summaries import unit_mean
@@ -41,7 +51,7 @@ def too_few(results: Results, n: int, needed: int) -> str:
 
 
 def p_is(p: float) -> str:
-    return f"p = {probability(p)}".replace("= <", "<")
+    return f"p = {probability(p)}" if p >= 0.0001 else "p < 0.0001"
 
 
 def _come_first(names: list[str]) -> str:
@@ -91,16 +101,12 @@ def restated(opening: str, comparison: Comparison, measure: Measure) -> str:
     return f"{opening} {text if comparison.leaders else text[0].lower() + text[1:]}"
 
 
-def _foremost(comparison: Comparison) -> str:
-    return str([*comparison.leaders, *comparison.unbeaten, *comparison.scores.index][0])
-
-
 def _evidence(pair: Difference) -> str:
     return f"win/tie/loss {pair.wins}/{pair.ties}/{pair.losses}, corrected {p_is(pair.corrected)}"
 
 
 def _margin(results: Results, comparison: Comparison) -> str:
-    means, leader = comparison.means, _foremost(comparison)
+    means, leader = comparison.means, comparison.foremost
     own = f"The mean score of {leader} is {decimal(means[leader])}"
     if not comparison.pairs:
         return f"{own}."
@@ -109,7 +115,7 @@ def _margin(results: Results, comparison: Comparison) -> str:
     best = ", the best of its rivals" if len(means) > 2 else ""
     return sentences(
         f"{own}, against {decimal(means[rival])} for {rival}{best}.",
-        f"The mean difference per {unit_name(results)} is {decimal(pair.mean, '+')}",
+        f"The mean difference per {unit_name(results)} is {signed(pair.mean)}",
         f"({_evidence(pair)}).",
         f"{leader} is significantly better than {in_words(beaten)}." if beaten else "",
         sample_size(results, comparison.n),
@@ -141,19 +147,19 @@ def _disagreements(comparison: Comparison) -> Iterator[str]:
             yield f"The mean ranks over the cases put {_come_first(by_rank)}."
 
 
-def reference_tests(results: Results, measure: Measure, *, ablations: bool) -> list[Difference]:
+def reference_tests(board: Scoreboard, table: pd.DataFrame, *, ablations: bool) -> list[Difference]:
     """The reference's rivals and its ablations are two families of tests."""
-    reference = results.manifest.reference
+    results, reference = board.results, board.results.manifest.reference
     if reference is None:
         return []
     others = [each.label for each in results.manifest.algorithms if each.ablation == ablations]
     wanted = [(reference, other) for other in others if other != reference]
-    return differences(results.table(measure.name), results.units, wanted, measure.sign)
+    return differences(table, results.units, wanted, board.measure.sign)
 
 
-def _as_reference(results: Results, measure: Measure, comparison: Comparison) -> Iterator[str]:
+def _as_reference(board: Scoreboard, comparison: Comparison) -> Iterator[str]:
     """The reference's own table corrects for fewer tests, and may have more cases."""
-    family = reference_tests(results, measure, ablations=False)
+    family = reference_tests(board, board.table, ablations=False)
     for favours, how in ((1, "better"), (-1, "worse")):
         found = [each for each in family if each.significant and each.favours == favours]
         known = comparison.worse_than if favours > 0 else comparison.better_than
@@ -187,10 +193,30 @@ def copies(results: Results) -> Iterator[str]:
         )
 
 
-def _doubts(results: Results, measure: Measure, comparison: Comparison) -> Iterator[str]:
+def _by_dataset(board: Scoreboard, leader: str) -> Iterator[str]:
+    """Pooling can hide that another method leads on some dataset."""
+    leads = defaultdict(list)
+    for part in board.by_dataset:
+        first = leader if leader in part.comparison.leaders else part.comparison.foremost
+        leads[first].append(part.dataset)
+    if set(leads) - {leader}:
+        claims = (f"{name} on {in_words(datasets, most=4)}" for name, datasets in leads.items())
+        yield f"The first place depends on the dataset: {'; '.join(claims)}."
+
+
+def on_each_dataset(board: Scoreboard) -> Iterator[str]:
+    for part in board.by_dataset:
+        opening = f"On {part.dataset}{' so far' if board.results.partial else ''},"
+        answer = restated(opening, part.comparison, board.measure)
+        yield sentences(f"{answer}.", _margin(board.results, part.comparison), part.caveat)
+
+
+def _doubts(board: Scoreboard, comparison: Comparison) -> Iterator[str]:
+    results, measure = board.results, board.measure
+    yield from _by_dataset(board, comparison.foremost)
     yield from _disagreements(comparison)
-    yield from _as_reference(results, measure, comparison)
-    leader = _foremost(comparison)
+    yield from _as_reference(board, comparison)
+    leader = comparison.foremost
     if Pooling(results.rows, measure).is_pooled:
         pooled = firsts(measure.sign * results.overall(measure.name, comparison.table))
         if leader not in pooled:
@@ -213,7 +239,8 @@ def _doubts(results: Results, measure: Measure, comparison: Comparison) -> Itera
                 )
 
 
-def verdict(results: Results, measure: Measure, comparison: Comparison | None) -> Verdict:
+def verdict(board: Scoreboard) -> Verdict:
+    results, measure, comparison = board.results, board.measure, board.comparison
     if not results.rows.ok.any():
         return Verdict("There are no results", "No fit has succeeded, so nothing is ranked.")
     if not results.manifest.has_truth:
@@ -229,7 +256,7 @@ def verdict(results: Results, measure: Measure, comparison: Comparison | None) -
         if results.partial
         else headline(comparison, measure),
         _margin(results, comparison),
-        tuple(_doubts(results, measure, comparison)),
+        tuple(_doubts(board, comparison)),
     )
 
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -23,7 +24,7 @@ from fuzzsweep.pipeline.results.inputs import Prepared, read_scene
 from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.rows import SCENE, Rows
-from fuzzsweep.pipeline.results.summaries import comparable_parts, unit_mean
+from fuzzsweep.pipeline.results.summaries import comparable_parts, dataset_means, unit_mean
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.sweeps.adaptive import as_study
 from fuzzsweep.sweeps.sweep import Selection
@@ -350,6 +351,26 @@ class Results:
         text.attrs = mean.attrs
         return text
 
+    def means(self, metric: str | None = None) -> pd.DataFrame:
+        """A metric's mean over the cases of each dataset at each noise level: the main table.
+
+        Every unit, which is a case or a group of cases, counts once.
+
+        Parameters
+        ----------
+        metric : str, optional
+            One of the sweep's metrics, by default the first; or "seconds".
+
+        Returns
+        -------
+        DataFrame
+            By dataset, noise and level, with a column for each algorithm. An algorithm that lacks
+            a case which another has is NaN in that row, so that no failure is averaged away.
+        """
+        means = dataset_means(self, self.table(metric))
+        means.attrs["selection"] = self.selection
+        return means
+
     def overall(self, metric: str | None = None, table: pd.DataFrame | None = None) -> pd.Series:
         """Each algorithm's mean over the cases, in which every unit counts once.
 
@@ -584,14 +605,17 @@ class Results:
                 scenes = scenes[matches]
         return scenes
 
-    def _shown_row(self, algorithm: str, *scene: str | float | None, draw: int) -> int:
+    def _one_scene(self, *scene: str | float | None) -> int:
         """`scene` has a value or None for each of `SCENE`."""
-        if algorithm not in self.algorithms:
-            raise ValueError(unknown("algorithm", algorithm, self.algorithms))
         scenes = self._scenes_where(**dict(zip(SCENE, scene, strict=True)))
         if open_names := [name for name in SCENE if scenes[name].nunique() > 1]:
             raise ValueError(f"{len(scenes):,} cases match: give {' and '.join(open_names)} too.")
-        draws = self.rows.draws[scenes.index[0]]
+        return int(scenes.index[0])
+
+    def _shown_row(self, algorithm: str, *scene: str | float | None, draw: int) -> int:
+        if algorithm not in self.algorithms:
+            raise ValueError(unknown("algorithm", algorithm, self.algorithms))
+        draws = self.rows.draws[self._one_scene(*scene)]
         if draw not in range(len(draws)):
             raise ValueError(f"There is no draw {draw!r}: this case has {len(draws)}, from 0.")
         row = self.choices.medians.get((draws[draw], self.algorithms.get_loc(algorithm)))
@@ -735,6 +759,40 @@ class Results:
 
         with styled():
             return {plot.name: plot.draw() for plot in blocks_of(Plot, Contents(self).sections())}
+
+    def show(
+        self,
+        case: str | None = None,
+        noise: str | None = None,
+        level: float | None = None,
+        dataset: str | None = None,
+        *,
+        algorithms: Sequence[str] | None = None,
+        errors: bool = False,
+    ) -> "Figure":
+        """Draw one case as the report's gallery does: its image, its truth and each result.
+
+        Parameters
+        ----------
+        case, noise, level, dataset : optional
+            Enough of them to leave one case at one noise level. The noise is the first draw.
+        algorithms : list of str, optional
+            The labels of those to draw. By default all, from the leader down.
+        errors : bool, default False
+            Whether to paint the samples that are labelled wrongly in red, and the rest pale.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            With each algorithm's median trial and its score by the sweep's first metric.
+
+        Examples
+        --------
+        >>> results.show("target-1", "gaussian", 0.1, errors=True).savefig("errors.pdf")
+        """
+        from fuzzsweep.pipeline.report.gallery_figures import case_figure
+
+        return case_figure(self, self._one_scene(dataset, case, noise, level), algorithms, errors)
 
     def report(self) -> Path:
         """Write the report, its tables and its figures into the run's folder anew.

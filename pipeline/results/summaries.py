@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from fuzzsweep.pipeline.results.manifest import SECONDS
@@ -12,10 +13,40 @@ from fuzzsweep.pipeline.stats.ranking import Comparable, comparable
 if TYPE_CHECKING:
     from fuzzsweep.pipeline.results.results import Results
 
+ROW = ["dataset", "noise", "level"]  # of the table of means
+
 
 def unit_mean(results: "Results", table: pd.DataFrame) -> pd.Series:
     """Each column's mean over some of the scenes: first within each unit, then over those."""
     return table.groupby(results.units[table.index].to_numpy()).mean().mean()
+
+
+def dataset_means(results: "Results", table: pd.DataFrame) -> pd.DataFrame:
+    """`unit_mean` at each dataset and noise level, over the rows that have any score.
+
+    A column that lacks one of those has no mean there.
+    """
+    units = results.units[table.index].to_numpy()
+    means = table.groupby([*ROW, units], sort=False).mean().groupby(ROW, sort=False).mean()
+    is_gap = table.isna() & table.notna().any(axis="columns").to_numpy()[:, None]
+    return means.mask(is_gap.groupby(ROW, sort=False).any())
+
+
+def mean_deviations(results: "Results", metric: str) -> pd.DataFrame:
+    """The standard deviation of each of `dataset_means` from one draw or trial to the next."""
+    rows, choices, manifest = results.rows, results.choices, results.manifest
+    fits, units = choices.trials, results.units.to_numpy()[manifest.first_draws]
+    scenes = pd.DataFrame([each.name for each in manifest.scenes]).assign(unit=units)
+    keys = scenes.iloc[rows.scene[fits[:, 0]]].assign(algorithm=rows.algorithm[fits[:, 0]])
+    repeat = [*ROW, "algorithm", "draw"]
+    index = pd.MultiIndex.from_frame(keys[[*repeat, "unit"]])
+    scores = pd.DataFrame(rows.values(metric)[fits], index)
+    means = scores.groupby([*repeat, "unit"]).mean().groupby(repeat).mean()
+    # A fit without randomness is listed under every trial, and repeats nothing.
+    means = means.where(pd.DataFrame(choices.is_distinct, index).groupby(repeat).any())
+    deviations = means.stack(future_stack=True).groupby(repeat[:-1]).std().unstack("algorithm")
+    table = deviations.reindex(columns=np.arange(len(results.algorithms)))
+    return table.set_axis(results.algorithms, axis="columns")
 
 
 def index_means(results: "Results") -> pd.DataFrame:

@@ -157,6 +157,11 @@ class Comparison:
         return [name for name in firsts(self.scores[self.unbeaten]) if name in by_mean]
 
     @property
+    def foremost(self) -> str:
+        """The leader, or the nearest thing to one."""
+        return str([*self.leaders, *self.unbeaten, *self.scores.index][0])
+
+    @property
     def winner(self) -> str | None:
         """The algorithm that is significantly better than every other, if there is one."""
         rivals = self.table.shape[1] - 1

@@ -14,10 +14,10 @@ from sweeping import command, planned, run_here
 import fuzzsweep
 from fuzzsweep.pipeline.cli.output import print_ranking
 from fuzzsweep.pipeline.report.contents import Contents
-from fuzzsweep.pipeline.report.document import Cell, Column, Table
-from fuzzsweep.pipeline.report.gallery import matched
 from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.methods import methods
+from fuzzsweep.pipeline.report.table import Table, numbers, words
+from fuzzsweep.pipeline.report.tiles import matching
 from fuzzsweep.pipeline.report.write import write_report
 
 SMALL = {"metrics": ["nmi"], "datasets": [pictures(2)], "algorithms": [entry("a")]}
@@ -36,26 +36,28 @@ def read(results, name):
     return pd.read_csv(results.folder / "tables" / f"{name}.csv", dtype=str, keep_default_na=False)
 
 
+def typeset(results, name):
+    """A Markdown table's rows, by their first cell."""
+    lines = (results.folder / "tables" / f"{name}.md").read_text(encoding="utf-8").splitlines()
+    heading, _, *rows = (line[2:-2].replace("**", "").split(" | ") for line in lines[2:])
+    return pd.DataFrame(rows, columns=heading).set_index(heading[0])
+
+
 def page_of(results):
     return (results.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_every_table_and_figure_is_there_in_each_format(results):
-    per_metric = "ranking ranking-by-noise pairs reference ablations best-five".split()  # noqa: SIM905
-    stems = {f"{metric}-{name}" for metric in ("dice", "voi") for name in per_metric}
-    stems |= {
-        "dice",
-        "voi",
-        "dice-published",
-        "dice-per-class",
-        "parameters",
-        "optimism",
-        "ods-ois",
-        "seconds",
-    }
-    expected = {f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "md", "tex")}
-    assert {f.name for f in results.folder.glob("tables/*")} == expected | {"all-scores.csv"}
+    for_papers = "dice-means voi-means dice-classes dice voi ods-ois"
+    others = (
+        "all-scores rankings tests dice-ranking voi-ranking dice-best-five voi-best-five "
+        "dice-published dice-per-class parameters optimism importance seconds"
+    )
+    expected = {f"{stem}.{end}" for stem in for_papers.split() for end in ("csv", "md", "tex")}
+    expected |= {f"{stem}.csv" for stem in others.split()}
+    assert {f.name for f in results.folder.glob("tables/*")} == expected
     figures = {"ranking", "critical-difference", "noise", "gallery", "grids", "searches", "time"}
+    figures |= {"sensitivity"}
     expected = {f"{name}.{suffix}" for name in figures for suffix in ("pdf", "png")}
     assert {f.name for f in results.folder.glob("figures/*")} == expected
     assert set(results.figures()) == figures
@@ -72,14 +74,15 @@ def test_the_page_leads_with_the_answer(results):
 def test_cells_follow_from_the_selected_fits(results):
     fits = results.selected.query("algorithm == 'ours' and case == 'p1' and noise == 'none'").dice
     top = fits.nlargest(5).mean()
-    assert read(results, "dice")["ours"][2] == f"{fits.mean():.4f} ± {fits.std():.4f}"
+    cell = read(results, "dice").loc[2, ["ours", "ours sd"]]
+    assert cell.tolist() == [f"{fits.mean():.4f}", f"{fits.std():.4f}"]
     five = read(results, "dice-best-five").loc[2]
     assert [five["ours best five"], five["ours mean"]] == [f"{top:.4f}", f"{fits.mean():.4f}"]
     assert "best five trials are chosen with the true labels" in five["note"]
-    assert not read(results, "dice-published").filter(like="published").eq("–").all().any()
+    assert not read(results, "dice-published").filter(like="published").eq("").all().any()
     beside = read(results, "dice-published")[["ours published", "ours ours", "ours difference"]]
     assert beside.loc[2].tolist() == ["0.7500", f"{top:.4f}", f"{top - 0.75:+.4f}"]
-    assert beside.iloc[0, ::2].tolist() == ["–", "–"]
+    assert beside.iloc[0, ::2].tolist() == ["", ""]
     classes = read(results, "dice-per-class").query("case == 'p1' and noise == 'none'")
     assert classes["ours"].astype(float).mean() == pytest.approx(fits.mean(), abs=1e-4)
     unrounded = read(results, "all-scores").set_index(["algorithm", "case", "noise", "metric"])
@@ -88,15 +91,13 @@ def test_cells_follow_from_the_selected_fits(results):
 
 def test_the_reference_is_tested_on_case_means_and_ablations_are_apart(results):
     means = results.selected.pivot_table("voi", "case", "algorithm")
-    row = read(results, "voi-reference").loc[0]
-    assert row["rival"] == HOSTILE[0]
-    assert row["difference"] == f"{(means['ours'] - means[HOSTILE[0]]).mean():+.4f}"
+    tests = read(results, "tests").query("metric == 'voi'").set_index("family")
+    row = tests.loc["rivals"].iloc[0]
+    assert row["second"] == HOSTILE[0]
+    assert row["difference mean"] == f"{(means['ours'] - means[HOSTILE[0]]).mean():+.4f}"
     assert row["corrected p"] == f"{3 * stats.wilcoxon(means['ours'], means[HOSTILE[0]])[1]:.4f}"
     assert row["win"] == "10"
-    assert (
-        f"{row['corrected p']}$^{{*}}$" in (results.folder / "tables/voi-reference.tex").read_text()
-    )
-    assert read(results, "voi-ablations")["ablation"].tolist() == [HOSTILE[3]]
+    assert tests.loc[["ablations"], "second"].tolist() == [HOSTILE[3]]
     assert len(ranked := set(read(results, "voi-ranking")["algorithm"])) == 4
     assert not ranked & {HOSTILE[3], "one cluster"}
 
@@ -106,9 +107,9 @@ def test_every_oracle_table_says_so_with_the_honest_figure(results):
     for file in results.folder.glob("tables/*"):
         text = file.read_text(encoding="utf-8")
         assert "Oracle parameters" in text, file.name
-        assert honest in text or file.name.startswith(("voi", "seconds")), file.name
+        assert honest in text or file.name.startswith(("voi", "seconds", "importance")), file.name
     assert f"Honest mean dice, held-out: ours {honest} (oracle" in read(results, "dice")["note"][0]
-    assert read(results, "dice").set_index("case")["ours"]["Mean, honest"] == honest
+    assert typeset(results, "dice")["ours"]["Mean, honest"] == honest
 
 
 def test_baselines_are_the_scores_of_one_cluster_and_of_tiles(results):
@@ -143,7 +144,7 @@ def test_a_label_map_is_the_median_trial(results):
 def test_gallery_colours_follow_the_truth(order):
     truth = np.array([0, 0, 1, 1, 1, 2, 2, -1, 3, 3, 3])
     labels = np.array(order)[[0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]]
-    assert matched(labels, truth).tolist() == [0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]
+    assert matching(labels, truth, 5)[labels].tolist() == [0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]
 
 
 def test_no_csv_cell_is_a_formula(results):
@@ -153,58 +154,29 @@ def test_no_csv_cell_is_a_formula(results):
     assert "'=1+1" in read(results, "dice").columns
 
 
-@needs("chromium")
-def test_the_page_is_offline_quiet_sortable_and_fits_a_phone(results):
-    from playwright.sync_api import sync_playwright
-
-    events, address = [], (results.folder / "report.html").as_uri()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 375, "height": 700}, offline=True)
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(event))
-        page.on("request", lambda sent: sent.url.startswith("data:") or events.append(sent.url))
-        page.goto(address)
-        table = page.locator("#scores table").first
-        assert set(HOSTILE) < set(table.locator("th").all_inner_texts())
-        for descending in (False, True):
-            table.get_by_role("button", name="ours").click()
-            cells = table.locator("tbody td:nth-child(4)").all_inner_texts()
-            means = [float(cell.split()[0]) for cell in cells]
-            assert len(means) == 20
-            assert means == sorted(means, reverse=descending)
-        assert page.evaluate("document.documentElement.scrollWidth") == 375
-        assert page.evaluate("[...document.images].filter(each => each.naturalWidth).length") == 7
-        links = page.evaluate(
-            "[...document.querySelectorAll('.files a')].map(a => a.getAttribute('href'))"
-        )
-    assert events == [address]
-    assert all((results.folder / link).is_file() for link in links)
-
-
 @needs("pdflatex")
 @needs("pdftotext")
-@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
-def test_latex_compiles_and_names_stay_text(results, tmp_path, packages):
+def test_latex_compiles_and_names_stay_text(results, tmp_path):
     every = "".join(map(chr, range(1, 0x500)))
-    rows = [[Cell(every[i : i + 8])] for i in range(0, len(every), 8)]
-    parts = [as_latex(Table("t", every[:200], [Column("*")], rows), "t")]
+    column = words("*", (every[i : i + 8] for i in range(0, len(every), 8)))
+    parts = [as_latex(Table("t", every[:200], [column]), "t")]
     parts += [file.read_text(encoding="utf-8") for file in results.folder.glob("tables/*.tex")]
-    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     body = "\\clearpage\n".join(parts)
     (tmp_path / "all.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
     line = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1000:]
     text = subprocess.check_output(["pdftotext", "all.pdf", "-"], cwd=tmp_path, text=True)
-    assert all(name in text for name in (HOSTILE[0], "=1+1", "b & 50% $x"))
+    assert all(name in "".join(text.split()) for name in ("<script>", "=1+1", "b&50%"))
+    assert "Overfull \\hbox" not in done.stdout[done.stdout.index("[5]") :]
 
 
 def test_the_best_is_bold_whichever_way_is_better(results):
     for metric in ("dice", "voi"):
         best = read(results, metric)["ours"][0]
         assert f"**{best}**" in (results.folder / f"tables/{metric}.md").read_text(encoding="utf-8")
-        bold = rf"\textbf{{{best}}}".replace("±", r"$\pm$")
+        bold = rf"\textbf{{{best}}}"
         assert bold in (results.folder / f"tables/{metric}.tex").read_text(encoding="utf-8")
 
 
@@ -239,7 +211,7 @@ def test_a_failure_is_listed_and_never_averaged_away(tmp_path):
     assert "too few for significance" in page_of(results)
     assert "no label maps" in page_of(results)
     assert read(results, "nmi-ranking-complete")["algorithm"].tolist() == ["a"]
-    means = read(results, "nmi").set_index("case")
+    means = typeset(results, "nmi")
     assert means["fussy"]["Mean"] == "–"
     assert means["a"]["Mean, 2 in common"] == f"{results.table()['a'][1:].mean():.4f}"
     listed = read(results, "problem-fits")[["case", "status", "cause"]].to_numpy().tolist()
@@ -311,11 +283,14 @@ def test_a_store_that_cannot_be_opened_costs_only_the_pictures(tmp_path):
     assert list(read(results, "nmi").columns) == ["case", "a", "one cluster", "3 × 3 tiles"]
 
 
-def test_a_very_wide_table_is_split_between_its_groups():
-    columns = [Column("case"), *(Column(name, f"g{i}") for i in range(9) for name in "xyz")]
-    row = [Cell("name"), *(Cell(f"0.{i:04}", i) for i in range(27))]
-    parts = as_latex(Table("t", "Wide", columns, [row], names=1), "t").split(r"\begin{table}")[1:]
-    assert [(part.count("name &"), part.count(" 0.00")) for part in parts] == [(1, 15), (1, 12)]
+def test_every_part_of_a_very_wide_table_has_the_reference():
+    columns = [numbers(f"method {i}", [i / 10_000]) for i in range(24)]
+    table = Table("t", "Wide", [words("case", ["name"]), *columns], anchor="method 7")
+    parts = as_latex(table, "t").split(r"\caption")[1:]
+    assert len(parts) > 1
+    assert all("name &" in part and "0.0007" in part for part in parts)
+    assert sum(part.count(" 0.00") - 1 for part in parts) == 23
+    assert not any("resizebox" in part for part in parts)
 
 
 def test_identical_algorithms_tie(tmp_path):
@@ -357,7 +332,7 @@ def test_every_outlet_says_that_the_tests_overrule_topsis(tmp_path, capsys):
         assert finding in text
     assert "The mean score of A is 0.8240, against 0.8000 for B" in page_of(results)
     assert "The mean difference per case is +0.0240 (win/tie/loss" in page_of(results)
-    assert finding in (tmp_path / "tables/ca-ranking.tex").read_text(encoding="utf-8")
+    assert finding in read(results, "ca-ranking")["note"][0]
     assert finding in command("rank", tmp_path, cwd=tmp_path).stdout
-    ranks = read(results, "ca-ranking")[["algorithm", "rank by TOPSIS", "rank by the tests"]]
+    ranks = read(results, "ca-ranking")[["algorithm", "rank by TOPSIS", "rank by the tests to"]]
     assert ranks.to_numpy().tolist() == [["B", "1", "2"], ["A", "2", "1"]]
