@@ -62,7 +62,7 @@ class Pooling:
         The second result says whether the scales are in the order of one number.
         """
         draws = [self._rows.draws[scene] for scene in scenes.tolist()]
-        first, is_ordered = _scales_of(self._rows, np.concatenate(draws), algorithm)
+        first, is_ordered = scales_of(self._rows, np.concatenate(draws), algorithm)
         starts = np.cumsum([0, *map(len, draws[:-1])])
         trials = first[..., None] + np.arange(self._rows.manifest.trials)
         is_begun = ~self._rows.pending[trials].all(axis=-1, keepdims=True)
@@ -91,7 +91,7 @@ def image_scale(pooling: Pooling, terms: Scores, weights: Scores, is_ordered: bo
     return terms[np.arange(len(terms)), pooling.best(terms)]
 
 
-def _scales_of(rows: Rows, scenes: Positions, algorithm: int) -> tuple[Positions, bool]:
+def scales_of(rows: Rows, scenes: Positions, algorithm: int) -> tuple[Positions, bool]:
     """The first row (scenes, scales) of each candidate, on scenes of one dataset.
 
     If the candidates differ in one number, they are in its order, and the second result is True.
