@@ -3,6 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from sphinx.application import Sphinx
 
@@ -57,7 +58,18 @@ def _skip_foreign(app: Sphinx, what: str, name: str, member: object, *rest: obje
     return True if str(getattr(member, "__module__", "")).startswith("sklearn.") else None
 
 
+def _escape_formulas(app: Sphinx, what: str, name: str, *rest: Any) -> None:
+    """Docstrings write |x - v|**2 and (*shape, D) as plain text, which reST takes for markup."""
+    lines = rest[-1]
+    markup = re.compile(r"(`[^`]*`)|(\||(?<=[^\s*])\*+|\*+(?=\d))")
+    for number, line in enumerate(lines):
+        if line.strip() == "Examples":
+            break
+        lines[number] = markup.sub(lambda m: m[1] or "".join(f"\\{c}" for c in m[2]), line)
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", _escape_formulas, priority=400)  # before napoleon
     app.connect("autodoc-skip-member", _skip_foreign)
     app.connect("source-read", _show_file_names)
     app.connect("include-read", _adapt_root_page)
