@@ -19,6 +19,7 @@ from fuzzsweep.algorithms.parameters import Allowed, check_parameters
 
 # For an estimator that is made only to be asked what it takes and needs.
 _STAND_INS = dict.fromkeys(INPUTS) | {"n_clusters": 2, "random_state": 0}
+_OF_THE_GRID = {"image_shape", "roi", "spacing"}  # which no step of a pipeline changes
 
 
 class Fitted(NamedTuple):
@@ -170,28 +171,58 @@ class Method:
         if self.rules:
             check_parameters(self.target, params)
         holder, is_meta = self.target, self._is_meta(params)
+        signatures = [self.arguments, self._fit]
         if self.is_estimator and not self.arguments.requires("X", "image", "source"):
             has_property = isinstance(getattr(holder, "needs", None), property)
             if is_meta or has_property or hasattr(holder, "_parameter_constraints"):
                 holder = self.build(params, _STAND_INS)
                 for estimator in (holder, *(nested.all_parts(holder) if is_meta else ())):
                     _validate(estimator)
-        declared = getattr(holder, "needs", None)
-        needs = declared if isinstance(declared, Needs) else Needs()
-        for arguments in (self.arguments, self._fit):
+        needs = _declared_needs(holder)
+        if is_meta and not inspect.isclass(holder):
+            prefix, last = nested.last_step(holder)
+            if prefix:
+                signatures.append(Arguments(last.fit))
+                if not hasattr(holder, "needs"):
+                    needs = _needs_after_steps(last)
+            self._check_parts_are_fed(holder, signatures)
+        for arguments in signatures:
             if arguments.requires("image", "image_shape"):
                 needs = replace(needs, case="image")
             if arguments.requires("source") and not needs.source:
                 needs = replace(needs, source="prototypes")
-        if self.wants & {"image", "image_shape"} and "roi" not in self.wants:
+        named = {name for arguments in signatures for name in arguments.inputs.values()}
+        if named & {"image", "image_shape"} and "roi" not in named:
             needs = replace(needs, roi=False)  # it would take the rows of X for the whole grid
         return needs
+
+    def _check_parts_are_fed(self, model: Any, signatures: list[Arguments]) -> None:
+        """Refuse a part that would lack its grid or its source, and so run as a plainer method."""
+        gets_grid = any({"image", "image_shape"} & set(each.inputs.values()) for each in signatures)
+        for part in nested.all_clusterers(model):
+            needs, inputs = _declared_needs(part), Arguments(part.fit).inputs.values()
+            if needs.case == "image" and not gets_grid:
+                lacking = "image_shape"
+            elif needs.source and "source" in inputs and "source" not in self.wants:
+                lacking = "source"
+            else:
+                continue
+            raise ValueError(
+                f"{type(part).__name__} needs `{lacking}`, which {type(model).__name__} does not "
+                f"pass on. Wrap it in a function or an estimator that takes `{lacking}`."
+            )
 
     def __call__(self, params: Mapping[str, Any], inputs: Mapping[str, Any]) -> Fitted:
         """Fit once, with seeded global generators, and on copies if the fit might change them."""
         inputs = _with_count({"n_clusters": None, **OPTIONAL, **inputs}, params)
         n_samples, shape, roi = len(inputs["X"]), inputs["image_shape"], inputs["roi"]
-        inputs = {name: inputs[name] for name in self.wants | {"n_clusters", "random_state"}}
+        is_meta = self._is_meta(params)
+        wanted = self.wants | {"n_clusters", "random_state"}
+        inputs = {
+            name: value
+            for name, value in inputs.items()
+            if name in wanted or (is_meta and name in _OF_THE_GRID)
+        }
         if not self.has_built_in_fit:
             params, inputs = _copied(params), _copied(inputs)
         seed_global_generators(inputs["random_state"])
@@ -199,19 +230,48 @@ class Method:
         if not self.is_estimator:
             return Fitted(_checked(made, n_samples, shape, roi), None)
         labels = _checked(self._labels(made, inputs), n_samples, shape, roi)
-        clusterer = nested.fitted_clusterer(made, labels) if self._is_meta(params) else None
+        clusterer = nested.fitted_clusterer(made, labels) if is_meta else None
         return Fitted(labels, made, clusterer)
 
     def _labels(self, estimator: Any, inputs: Mapping[str, Any]) -> Any:
         """Fit it. A meta-estimator has `fit_predict` only if the estimator within has."""
         given = self._fit.given(inputs)
         first = () if given else (inputs["X"],)
+        given |= _for_last_step(estimator, inputs)
         if self._way == "fit_predict" and hasattr(estimator, "fit_predict"):
             return estimator.fit_predict(*first, **given)
         estimator.fit(*first, **given)
         if hasattr(estimator, "labels_"):
             return estimator.labels_
         return estimator.predict(inputs["X"])
+
+
+def _declared_needs(holder: Any) -> Needs:
+    declared = getattr(holder, "needs", None)
+    return declared if isinstance(declared, Needs) else Needs()
+
+
+def _needs_after_steps(last: Any) -> Needs:
+    """A pipeline's needs: its last step's, but for those about features and randomness."""
+    needs = _declared_needs(last)
+    return Needs(
+        case=needs.case,
+        dimensions=needs.dimensions,
+        roi=needs.roi,
+        max_samples=needs.max_samples,
+        threads=needs.threads,
+        gpus=needs.gpus,
+    )
+
+
+def _for_last_step(estimator: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments by which a pipeline hands the grid to its last step."""
+    prefix, last = nested.last_step(estimator)
+    if not prefix:
+        return {}
+    fit = Arguments(last.fit)
+    fit.inputs = {argument: name for argument, name in fit.inputs.items() if name in _OF_THE_GRID}
+    return {prefix + argument: value for argument, value in fit.given(inputs).items()}
 
 
 def _has_built_in_fit(target: Any) -> bool:

@@ -93,6 +93,28 @@ def seeds(estimator: Any, seed: int) -> dict[str, int]:
     }
 
 
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The end of a `Pipeline`, however nested, after the prefix of its arguments to `fit`.
+
+    Any other estimator is its own end, and has no prefix.
+    """
+    steps = getattr(estimator, "steps", None)
+    if not (isinstance(steps, list | tuple) and Arguments(estimator.fit).open):
+        return "", estimator
+    name, step = steps[-1]
+    if not is_estimator(step):  # "passthrough"
+        return "", estimator
+    prefix, last = last_step(step)
+    return f"{name}__{prefix}", last
+
+
+def all_clusterers(estimator: Any) -> Iterator[Any]:
+    """The parts that label samples, at every level below this estimator."""
+    for part in _clusterers(estimator).values():
+        yield part
+        yield from all_clusterers(part)
+
+
 def set_nested(estimator: Any, params: Mapping[str, Any]) -> None:
     """Set the shallower parameters first, since one may replace the part that another is of."""
     for name in sorted(params, key=lambda name: name.count("__")):

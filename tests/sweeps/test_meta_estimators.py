@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sweeping import run_here
 
 import fuzzsweep
-from fuzzsweep.algorithms import FCM, KLTFCM
+from fuzzsweep.algorithms import FCM, FLICM, KLTFCM
 from fuzzsweep.algorithms.adapter import Method
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.sweeps.candidates import Algorithm
@@ -203,3 +203,38 @@ def test_a_fit_of_the_users_gets_a_copy_to_write_into():
     direct = FCM(3, random_state=7).fit(X - X.mean(axis=0))
     np.testing.assert_array_equal(model.cluster_centers_, direct.cluster_centers_)
     np.testing.assert_array_equal(X, before)
+
+
+@pytest.mark.parametrize("has_roi", [False, True])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_pipelines_last_step_gets_the_grid(depth, has_roi):
+    truth = np.tile(np.arange(40) >= 20, (30, 1))
+    image = np.random.default_rng(0).normal(0.4 + 0.2 * truth[..., None], 0.15, (30, 40, 3))
+    roi = np.tri(30, 40, 25, bool) if has_roi else np.ones((30, 40), bool)
+    last = FLICM(random_state=0)
+    pipeline = make_pipeline(PCA(1), last if depth == 1 else make_pipeline(last))
+    labels = fuzzsweep.segment(image.clip(0, 1), 2, algorithm=pipeline, roi=roi)
+
+    reduced = PCA(1).fit_transform(image.clip(0, 1)[roi] * 255)
+    direct = clone(last).fit(reduced, image_shape=roi.shape, roi=roi).labels_
+    assert adjusted_rand_score(direct, labels[roi]) > 0.99
+    assert adjusted_rand_score(FCM(2, random_state=0).fit_predict(reduced), labels[roi]) < 0.8
+
+
+def test_a_pipeline_skips_the_cases_that_its_last_step_cannot_take(tmp_path):
+    rows = fits(tmp_path, "fcm", {"name": make_pipeline(PCA(1), FLICM()), "params": CASE})
+    assert rows.status.tolist() == ["ok", "skipped"]
+    assert "needs an image" in rows.note.iloc[1]
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        (Inductive(FLICM()), "FLICM needs `image_shape`, which Inductive does not"),
+        (make_pipeline(PCA(1), Inductive(FLICM())), "FLICM needs `image_shape`"),
+        (make_pipeline(PCA(1), KLTFCM()), "KLTFCM needs `source`, which Pipeline does not"),
+    ],
+)
+def test_a_part_that_would_run_as_plain_fcm_is_refused(tmp_path, method, message):
+    with pytest.raises(ValueError, match=message):
+        fits(tmp_path, {"name": method, "params": CASE})
