@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import chain, compress, groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from PIL import ImageColor
 from pydantic import (
@@ -152,6 +152,7 @@ class Images(ImageCase, Dataset):
     channels: Annotated[Any, FILE_NAMES] = []  # the files of each further channel
     class_names: Annotated[dict[Any, str], BeforeValidator(_class_names)] = {}
     suffix: str | None = None  # of the masks' names, to choose among several kinds
+    masks_are: Literal["annotators", "classes"] | None = None  # where an image has several
     cases: OneOrMore[ImageCase] | None = None  # type: ignore[assignment]
 
     _one_by_one: bool = PrivateAttr(False)  # `truth` is one file or array, whatever its name
@@ -256,6 +257,7 @@ class Images(ImageCase, Dataset):
     def _check_used(self, case: ImageCase) -> None:
         about_masks = {
             "suffix": self.suffix,
+            "masks_are": self.masks_are,
             "class_names": self.class_names,
             "roi": _is_rule(self.roi) and self.roi == "truth",
             "ignore": case.ignore and not case.source,
@@ -279,6 +281,7 @@ class Images(ImageCase, Dataset):
             roi=roi,
             channels=tuple(file.given for file in channels),
             class_names=self.class_names,
+            masks_are=self.masks_are,
             **case.keywords(),
         )
 

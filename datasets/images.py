@@ -22,7 +22,15 @@ from fuzzsweep.datasets.io.formats import members
 from fuzzsweep.datasets.io.pictures import is_flat
 from fuzzsweep.datasets.io.raster import Block, Raster, both, in_any_channel, open_raster
 from fuzzsweep.datasets.io.stored import Given, Shape, Window, check_size
-from fuzzsweep.datasets.masks import Label, MaskFile, has_rims, read_result, read_truth
+from fuzzsweep.datasets.masks import (
+    Label,
+    MaskFile,
+    check_annotators,
+    has_rims,
+    joined_classes,
+    read_result,
+    read_truth,
+)
 from fuzzsweep.datasets.scale import Blocks, Range, Scale, find_scale
 
 Region: TypeAlias = NDArray[np.bool_] | None  # None is everything
@@ -32,6 +40,8 @@ ROI_RULES = ("nonzero", "truth")
 
 def nonzero(raster: Raster, values: NDArray[Any]) -> NDArray[np.bool_]:
     """Where any channel is not zero. Integers with a slope may hold a zero only nearly."""
+    if raster.has_unlike_bands:  # a stored 0 has become its band's offset
+        return in_any_channel(values != np.array(raster.stored.slopes)[: raster.channels, 1])
     step = raster.stored.step
     return in_any_channel(np.abs(values) >= step / 2 if step else values != 0)
 
@@ -79,11 +89,13 @@ def read_roi(raster: Raster, window: Window | None = None) -> NDArray[np.bool_]:
 
 def scale_of(raster: Raster, blocks: Blocks, range: Range = None) -> Scale:
     """The scale of a file whose values inside the region are given by `blocks`."""
-    stored = raster.stored
+    stored, white = raster.stored, raster.stored.white
     measured = stored.measured or len(squeezed(raster.shape)) == 3
     dtype = raster.dtype if stored.palette is None else stored.palette.dtype
+    if raster.has_unlike_bands:
+        measured, dtype, white = True, np.dtype(np.float64), None
     with raster.reading():
-        return find_scale(blocks, dtype, range, white=stored.white, measured=measured)
+        return find_scale(blocks, dtype, range, white=white, measured=measured)
 
 
 def _check_transparency(raster: Raster, block: Block) -> None:
@@ -170,6 +182,7 @@ def read_case(
     truth_variable: str | None = None,
     class_names: Mapping[Label, str] | None = None,
     channels: Sequence[Given | Raster] = (),
+    masks_are: Literal["annotators", "classes"] | None = None,
 ) -> Case:
     """Read an image or a volume, with all that belongs to it, for `segment` or for a sweep.
 
@@ -193,6 +206,8 @@ def read_case(
         A name for each label or colour.
     channels : sequence of Path or array
         Further files on the same grid, whose channels follow the image's. Each has its own scale.
+    masks_are : "annotators" or "classes", optional
+        What several masks stand for. By default annotators, unless they look like classes.
 
     Returns
     -------
@@ -221,6 +236,10 @@ def read_case(
         ignore = (*ignore, 0)  # background that the image has kept, as after stripping a skull
     mask_rasters = [file.on(first.shape) for file in mask_files]
     truths = [_truth(mask, first, ignore) for mask in mask_rasters]
+    if masks_are == "classes":
+        truths = [joined_classes(truths)]
+    elif masks_are is None and len(truths) > 1:
+        check_annotators(truths)
 
     inside: Region = None
     marked = roi if roi_file is None else roi_file.on(first.shape)

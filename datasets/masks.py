@@ -18,6 +18,7 @@ from fuzzsweep.datasets.settings import reading
 Label: TypeAlias = int | str  # a value or a palette index; or a colour, as "#e0e0c0" or "white"
 
 _TRANSPARENT = -1
+_BACKGROUNDS = ("0", "#000000", "transparent")  # as the names of classes
 _FEW = 32  # classes: more thin ones than this are blur, however they are numbered
 _SHADES = 64  # labels: a result with more may be a probability map
 
@@ -247,6 +248,38 @@ def read_truth(mask: Raster, ignore: Sequence[Label] = ()) -> Truth:
     block = mask.read()
     with mask.reading():
         return _classes(mask, block, ignore, is_truth=True)
+
+
+def _marked(truth: Truth) -> NDArray[np.bool_] | None:
+    """Where a mask of one object on a background marks it. None for any other mask."""
+    objects = [code for code, name in enumerate(truth.names) if name not in _BACKGROUNDS]
+    return np.isin(truth.codes, objects) if len(objects) < 2 else None
+
+
+def check_annotators(truths: Sequence[Truth]) -> None:
+    """Refuse several masks of one image if they mark an object each, and never the same pixel."""
+    marked = [each for each in map(_marked, truths) if each is not None]
+    sizes = [np.count_nonzero(each) for each in marked]
+    if len(marked) < len(truths) or np.count_nonzero(sizes) < 2:
+        return
+    if sum(sizes) == np.count_nonzero(np.logical_or.reduce(marked)):
+        raise ValueError(
+            f"No two of the image's {len(truths)} masks mark the same pixel, so each may be one "
+            "class. Set `masks_are: classes` to join them, or else `masks_are: annotators`."
+        )
+
+
+def joined_classes(truths: Sequence[Truth]) -> Truth:
+    """One truth from a mask for each class, numbered from 1. Where two overlap, the later wins."""
+    labels = np.where(np.any([truth.codes == IGNORED for truth in truths], axis=0), IGNORED, 0)
+    for number, truth in enumerate(truths, start=1):
+        if (marked := _marked(truth)) is None:
+            raise ValueError(
+                f"`masks_are` is classes, but the image's mask {number} marks several: "
+                f"{', '.join(truth.names[:20])}."
+            )
+        labels[marked] = number
+    return Truth.of(labels, [IGNORED])
 
 
 def read_mask(given: Given, ignore: Sequence[Label] = ()) -> Truth:

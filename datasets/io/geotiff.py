@@ -78,7 +78,7 @@ def georeferenced(stored: StoredArray, path: Path) -> StoredArray:
             )
         # GDAL also makes a mask of any band that is tagged as alpha, which may be near infrared.
         has_mask = file.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        nodata = file.nodata
+        nodata, slopes = file.nodata, tuple(zip(file.scales, file.offsets, strict=True))
     steps = {"y": math.hypot(transform.b, transform.e), "x": math.hypot(transform.a, transform.d)}
     return replace(
         stored,
@@ -86,6 +86,7 @@ def georeferenced(stored: StoredArray, path: Path) -> StoredArray:
         spacing=None if transform.is_identity else tuple(map(steps.get, stored.axes)),
         placement=placement,
         nodata=nodata,
+        slopes=slopes,
         read_valid=partial(_read_valid, path) if has_mask else None,
     )
 

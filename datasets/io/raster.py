@@ -112,6 +112,12 @@ class Raster:
         """Their number, without alpha. If the last may be alpha, a part of it is read to see."""
         return self._stored_channels - (self._alpha is not None)
 
+    @property
+    def has_unlike_bands(self) -> bool:
+        """Whether its bands are packed with different scales or offsets, which `read` applies."""
+        slopes = self.stored.slopes
+        return len(set(slopes)) > 1 and len(set(slopes[: self.channels])) > 1
+
     @cached_property
     def colours(self) -> NDArray[np.uint8]:
         """Of an image with a palette, the entries (n, 3) that occur anywhere."""
@@ -200,6 +206,9 @@ class Raster:
         values = values if kind is None else values[..., :-1]
         with self.reading():
             valid = self._valid(values, window)
+        if self.has_unlike_bands:
+            scales, offsets = np.transpose(self.stored.slopes[: self.channels])
+            values = values * scales + offsets
         if alpha is not None and self.stored.format == "geotiff":  # to GDAL it is a mask
             valid, alpha = both(valid, alpha > 0), None
         return Block(values, None if valid is None or valid.all() else valid, alpha)

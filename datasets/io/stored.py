@@ -39,6 +39,7 @@ class StoredArray:
     measured: bool = False  # the format holds measurements, not shades from black to white
     white: int | None = None  # if the file states a depth below its type's
     step: float = 0.0  # between values, if they are stored as integers with a slope
+    slopes: tuple[tuple[float, float], ...] = ()  # each band's scale and offset, not yet applied
     palette: NDArray[np.uint8] | None = None  # (256, 3), if the values are indices
     lossy: bool = False
     # What is said of the last channel. Writers of TIFF tag the last of four as alpha unasked:

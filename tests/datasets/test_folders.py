@@ -169,3 +169,32 @@ def test_a_folder_without_images_says_what_it_holds(tmp_path):
         cases(tmp_path, images="set")
     with pytest.raises(ValueError, match="only folders, such as set"):
         cases(tmp_path, images=".")
+
+
+def write_classes(folder, *masks):
+    write(folder / "photos", {"a.png": 9})
+    (folder / "masks").mkdir()
+    for number, row in enumerate(masks, start=1):
+        mask = np.array([row] * 3, np.uint8)
+        Image.fromarray(mask).save(folder / "masks" / f"a_class{number}.png")
+    return {"images": "photos", "truth": "masks"}
+
+
+def test_a_mask_for_each_class_is_not_taken_for_annotators(tmp_path):
+    files = write_classes(tmp_path, [255, 0, 0, 0], [0, 0, 0, 0], [0, 0, 255, 255])
+    with pytest.raises(ValueError, match="masks_are: classes"):
+        cases(tmp_path, **files)
+    assert len(cases(tmp_path, **files, masks_are="annotators")["a"].truths) == 3
+
+    case = cases(tmp_path, **files, masks_are="classes", class_names={3: "kidney"})["a"]
+    assert (case.n_clusters, case.truths[0].names) == (3, ("0", "1", "kidney"))
+    assert_array_equal(case.truths[0].codes[0], [1, 0, 2, 2])
+
+
+def test_of_nested_classes_the_later_wins(tmp_path):
+    files = write_classes(tmp_path, [0, 1, 1, 2], [0, 0, 1, 0])
+    assert len(cases(tmp_path, **files, ignore=2)["a"].truths) == 2  # annotators overlap like this
+    (truth,) = cases(tmp_path, **files, masks_are="classes", ignore=2)["a"].truths
+    assert_array_equal(truth.codes[0], [0, 1, 2, -1])
+    with pytest.raises(ValueError, match="mask 1 marks several: 0, 1, 2"):
+        cases(tmp_path, **files, masks_are="classes")

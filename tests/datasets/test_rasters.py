@@ -325,3 +325,17 @@ def test_a_format_s_library_is_imported_only_when_it_is_met():
         "print({'nibabel', 'rasterio', 'h5py', 'zarr', 'tifffile', 'scipy.io'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("region", [{"nodata": 0}, {}])
+def test_bands_packed_with_unlike_scales_give_the_data_of_the_unpacked(tmp_path, region):
+    counts = np.random.default_rng(0).integers(1, 60000, (20, 30, 3), dtype=np.uint16)
+    counts[:4] = 0
+    scales, offsets = (0.01, 0.001, 0.0001), (0, 5, 2)
+    packed = geotiff(tmp_path / "packed.tif", counts, **region)
+    with rasterio.open(packed, "r+") as file:
+        file.scales, file.offsets = scales, offsets
+    plain = geotiff(tmp_path / "plain.tif", np.where(counts, counts * scales + offsets, np.nan))
+    case, expected = read_case(packed, roi=None if region else "nonzero"), read_case(plain)
+    assert_array_equal(case.roi, expected.roi)
+    assert_array_equal(case.data, expected.data)
