@@ -8,30 +8,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import as_argument, read_npy
 from fuzzsweep.datasets.files import cells
 from fuzzsweep.datasets.files.header import find_start, joined_heading
-from fuzzsweep.datasets.files.numbers import convert, convert_codes, find_decimal, tidy, trimmed
+from fuzzsweep.datasets.files.limits import check_bytes, check_cells
+from fuzzsweep.datasets.files.numbers import convert, find_decimal, tidy, trimmed
+from fuzzsweep.datasets.files.sheets import read_sheet
 from fuzzsweep.datasets.files.signatures import GZIP, described, start_of
+from fuzzsweep.datasets.files.text import read_text
 from fuzzsweep.datasets.io.mat import load_variables
 from fuzzsweep.datasets.samples import position_of
 from fuzzsweep.datasets.settings import reading
 
 _SPREADSHEETS = {".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"}
 _BINARY = {".npy", ".mat", ".parquet", ".pq", *_SPREADSHEETS}
-_HEAD = 100  # rows in which a header is looked for
 
 
 def _from_cells(
     columns: cells.Cells,
+    label: str | int | None,
+    verbatim: Collection[str],
     header: bool | list[str] | None,
     skip: int,
     decimal: str | None,
-    label: str | int | None,
-    verbatim: Collection[str],
     semicolons: bool = False,
 ) -> pd.DataFrame:
     columns = [trimmed(column[skip:]) for column in columns]
@@ -44,9 +47,8 @@ def _from_cells(
         if len(names) > len(columns):
             raise ValueError(f"it declares {len(names)} columns, but has {len(columns)}")
     else:
-        head = list(
-            zip(*(column.take(rows[:_HEAD]).to_pylist() for column in columns), strict=True)
-        )
+        first = pa.array(rows[: cells.SAMPLE if len(columns) < 500 else 20])
+        head = list(zip(*(column.take(first).to_pylist() for column in columns), strict=True))
         start, header = find_start(head, header)
         names, start = joined_heading(head, start) if header else ([""] * len(columns), start)
         names = [tidy(name) for name in names]
@@ -73,7 +75,7 @@ def _from_cells(
     converted = {
         i: [tidy(cell) or np.nan for cell in column.to_pylist()]
         if i in texts
-        else (convert_codes if i == codes else convert)(column, decimal)
+        else convert(column, decimal, codes=i == codes)
         for i, column in enumerate(columns)
     }
     return pd.DataFrame(converted, rows).set_axis(titles, axis=1)
@@ -84,7 +86,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     array = as_argument(data)
     if array.ndim not in (1, 2):
         raise ValueError(f"a table has rows and columns, not the shape {array.shape}")
-    cells.check_cells(array.size)
+    check_cells(array.size)
     frame = pd.DataFrame(
         array.astype(array.dtype.newbyteorder("=")), pd.RangeIndex(1, len(array) + 1)
     )
@@ -97,7 +99,7 @@ def _from_mat(path: Path, variable: str | None) -> pd.DataFrame:
     Those are listed in `attrs["beside"]`: they may be labels or folds, but are not features.
     The shapes of the variables that do not fit are in `attrs["misfits"]`.
     """
-    arrays = load_variables(path, cells.check_cells)
+    arrays = load_variables(path, check_cells)
     if not arrays:
         raise ValueError("it holds no matrix; save one by itself, outside any struct")
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
@@ -124,7 +126,7 @@ def _from_parquet(path: Path) -> pd.DataFrame:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
-        cells.check_cells(file.metadata.num_rows * file.metadata.num_columns)
+        check_cells(file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas()
     # A level of pandas's index may be the `label`, but is no feature.
     named = [name for name in frame.index.names if name is not None and name not in frame]
@@ -175,7 +177,7 @@ def read_frame(
     with reading(path, "a table"):
         if not (size := path.stat().st_size):
             raise ValueError("it is empty")
-        cells.check_bytes(size)
+        check_bytes(size)
         if suffix in _BINARY and (start := start_of(path)).startswith((GZIP, b"version ", b"<")):
             raise ValueError(f"it is {described(start) or 'text, despite its extension'}")
         if suffix == ".npy":
@@ -185,30 +187,17 @@ def read_frame(
         elif suffix in (".parquet", ".pq"):
             frame = _from_parquet(path)
         elif suffix in _SPREADSHEETS:
-            frame = _from_cells(
-                cells.read_sheet(path, sheet, decimal or "."),
-                header,
-                skip,
-                decimal,
-                label,
-                verbatim,
-            )
+            columns = read_sheet(path, sheet, decimal or ".")
+            frame = _from_cells(columns, label, verbatim, header, skip, decimal)
         elif suffix == ".arff":
-            names, columns = cells.split_arff(cells.read_text(path, encoding))
-            frame = _from_cells(columns, names, 0, ".", label, verbatim)
+            names, columns = cells.split_arff(read_text(path, encoding))
+            frame = _from_cells(columns, label, verbatim, names, 0, ".")
         else:
-            text = cells.read_text(path, encoding).removeprefix("# ")  # np.savetxt's header
+            text = read_text(path, encoding).removeprefix("# ")  # np.savetxt's header
             separator = separator or cells.find_separator(text.split("\n", skip)[-1])
             text = text if header is False else cells.with_corner(text, separator, skip)
-            frame = _from_cells(
-                cells.split(text, separator),
-                header,
-                skip,
-                decimal,
-                label,
-                verbatim,
-                separator == ";",
-            )
+            columns = cells.split(text, separator)
+            frame = _from_cells(columns, label, verbatim, header, skip, decimal, separator == ";")
         if twice := [name for name, n in Counter(frame.columns).items() if n > 1 and name != ""]:
             raise ValueError(f"it has two columns named {twice[0]!r}")
         return frame

@@ -84,7 +84,7 @@ def find_decimal(columns: list[Any], rows: NDArray[Any], semicolons: bool) -> st
     return "," if comma else "."
 
 
-def _floats(column: Any, decimal: str) -> Any:
+def _floats(column: Any, decimal: str) -> NDArray[np.float64]:
     """NaN where a cell is not a number."""
     # Arrow is slow to fail, so it gets only columns that begin with a number.
     if looks_numeric(column[0].as_py()) and (decimal == "." or b"." not in _bytes(column)):
@@ -93,44 +93,33 @@ def _floats(column: Any, decimal: str) -> Any:
             buffers = [*column.buffers()[:2], pa.py_buffer(_bytes(column).replace(b",", b"."))]
             plain = pa.Array.from_buffers(column.type, len(column), buffers, offset=column.offset)
         with suppress(pa.ArrowInvalid):
-            return pc.cast(plain, pa.float64()).to_numpy()
-    # pc.if_else would garble a sliced column before pyarrow 25.
-    is_text = ~np.asarray(pc.match_substring_regex(column, _NUMBER[decimal]))
-    numbers = column.take(pa.array(np.arange(len(column)), mask=is_text))
+            return np.asarray(pc.cast(plain, pa.float64()))
+    coded = column.dictionary_encode()
+    is_number = _matching(coded.dictionary, _NUMBER[decimal])
+    numbers = coded.dictionary.filter(is_number)
     numbers = pc.replace_substring_regex(numbers, f"[{_SPACES}{'.,'.replace(decimal, '')}]", "")
     numbers = pc.replace_substring(pc.replace_substring(numbers, ",", "."), "−", "-")
-    return pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False)
+    values = np.full(len(is_number), np.nan)
+    values[is_number] = pc.cast(numbers, pa.float64())
+    return values.take(np.asarray(coded.indices, np.intp))
 
 
-def convert_codes(column: Any, decimal: str) -> Any:
-    """Numbers if each code is a different one. Otherwise text, so that 1.1 is not 1.10."""
-    coded = column.dictionary_encode()
-    words = coded.dictionary
-    missing = np.asarray(pc.is_in(words, pa.array(MISSING)))
-    numbers = _floats(words, decimal)[~missing]
-    # NaN, which stands for text, fails the comparison too.
-    if (np.abs(numbers) < 2**53).all() and len(np.unique(numbers)) == len(numbers):
-        return convert(column, decimal)
-    texts = pa.array([tidy(word) for word in words.to_pylist()], pa.string(), mask=missing)
-    return texts.take(coded.indices).to_pandas().array
+def convert(column: Any, decimal: str, *, codes: bool = False) -> Any:
+    """Whole numbers, floats, or objects if there is text among them. A missing value is NaN.
 
-
-def convert(column: Any, decimal: str) -> Any:
-    """Whole numbers, floats, text, or both of the last as objects. A missing value is NaN."""
-    if looks_numeric(column[0].as_py()) and not np.isnan(values := _floats(column, decimal)).any():
-        if not (values[0].is_integer() and (values == np.rint(values)).all()):
-            return values
-        if np.abs(values).max() < 2**53:
-            return values.astype(np.int64)
-        with suppress(pa.ArrowInvalid):  # long codes, which floats would merge
-            return pc.cast(column, pa.int64()).to_numpy()
-        return values
-    coded = column.dictionary_encode()
-    words, values = coded.dictionary, _floats(coded.dictionary, decimal)
-    is_text = np.isnan(values) & ~np.asarray(pc.is_in(words, pa.array(MISSING)))
-    if is_text.all():
-        return pa.array(map(tidy, words.to_pylist())).take(coded.indices).to_pandas().array
-    if is_text.any():
-        values = np.array([int(v) if v.is_integer() else v for v in values.tolist()], object)
-        values[is_text] = [tidy(word) for word in words.filter(is_text).to_pylist()]
-    return values[np.asarray(coded.indices)]
+    `codes` are numbers only if each is a different one, so that 1.1 is not 1.10.
+    """
+    values = _floats(column, decimal)
+    if codes or np.isnan(values).any():
+        coded = column.dictionary_encode()
+        words, indices = coded.dictionary, np.asarray(coded.indices)
+        numbers, is_given = _floats(words, decimal), ~np.asarray(pc.is_in(words, pa.array(MISSING)))
+        is_text = is_given & np.isnan(numbers)
+        if codes and len(np.unique(numbers[np.abs(numbers) < 2**53])) < is_given.sum():
+            is_text = is_given
+        if is_text.any():
+            cells = np.array([int(n) if n.is_integer() else n for n in numbers.tolist()], object)
+            cells[is_text] = [tidy(word) for word in words.filter(is_text).to_pylist()]
+            return cells[indices]
+    is_whole = values[0].is_integer() and (values == np.rint(values)).all()
+    return values.astype(np.int64) if is_whole and np.abs(values).max() < 2**53 else values
