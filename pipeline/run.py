@@ -11,6 +11,7 @@ from typing import Any
 from fuzzsweep.algorithms.adapter import own_generators
 from fuzzsweep.datasets.store import Store
 from fuzzsweep.pipeline.clusters import cluster_from
+from fuzzsweep.pipeline.driver.callback import Callback
 from fuzzsweep.pipeline.driver.driver import started
 from fuzzsweep.pipeline.driver.sample import LONGEST_STEP, Sampler
 from fuzzsweep.pipeline.driver.session import InputChanged, Session
@@ -38,6 +39,7 @@ def run(
     retry_failed: bool = False,
     report: bool = True,
     progress: bool = True,
+    callback: Callback | None = None,
 ) -> Results:
     """Run a sweep, or resume it. Only the fits that its folder lacks are computed.
 
@@ -63,7 +65,11 @@ def run(
     report : bool, default True
         Whether to bring "report.html", the tables and the figures in `out` up to date.
     progress : bool, default True
-        Whether to show progress on standard error.
+        Whether to show progress, as a bar on a terminal or in a notebook.
+    callback : callable, optional
+        Called in this process as fits finish, with a DataFrame of their rows, in the columns of
+        `Results.fits`. Each fit that this call computes comes once, after it is stored. Metrics
+        that wait for the selection or for all trials are NaN. If it raises, the run stops.
 
     Returns
     -------
@@ -105,7 +111,9 @@ def run(
         with started(request, location, settings, client, quiet=not progress) as driver:
             for attempt in itertools.count(1):
                 planned = Plan(request, driver.read_cases)
-                session = Session(planned, driver, settings.store, retry_failed=retry_failed)
+                session = Session(
+                    planned, driver, settings.store, callback, retry_failed=retry_failed
+                )
                 try:
                     results = session.complete()
                     break

@@ -22,7 +22,7 @@ from fuzzsweep.sweeps.tools import BoundFunction, refuse_needs
 STRUCTURE = "structure"  # the index that every fit gets
 ITERATIONS = "iterations"
 COLUMNS = "dataset case noise level algorithm params trial seed status seconds".split()  # noqa: SIM905
-REMARKS = ["clusters", "collapsed", "note", "versions", "draw"]
+REMARKS = ["clusters", "collapsed", "note", "versions", "output", "draw"]
 _WITHOUT_TRUTH = ("calinski_harabasz", "davies_bouldin", DEFAULT_INDEX)
 
 

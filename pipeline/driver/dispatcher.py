@@ -1,7 +1,6 @@
 """Keeps one batch in flight for each slot, and hands on what comes back."""
 
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -56,8 +55,9 @@ class Dispatcher:
         future = self._executor.submit(self._make_batch(work, deadline), slot, list(after))
         self._tasks[future] = Task(slot, work)
         self._busy[slot] += 1
-        for case in work.items if stage.is_prerequisite else ():
-            self._building[case][stage] = future
+        if stage.is_prerequisite:
+            for case in work.items:
+                self._building[case][stage] = future
 
     def feed(self) -> None:
         if not self._backlog:
@@ -71,15 +71,24 @@ class Dispatcher:
                 for work in self._backlog.take(slot, len(slots), seconds):
                     self._submit(slot, work, seconds)
 
+    def _tell_user(self, stage: Stage, reply: Reply) -> None:
+        for message in reply.warnings:
+            if stage.kind in ("read", "inspect"):  # each is about a file of its own
+                self._progress.warn(message)
+            else:
+                self._progress.warn_of_kind(message)
+        if any(record.output for record in reply.records):
+            self._progress.note("What a fit prints, logs or warns is kept in its column `output`.")
+
     def _settle(self, future: Future[Any]) -> tuple[Work, Reply]:
         slot, work = self._tasks.pop(future)
         self._busy[slot] -= 1
-        for case in work.items if work.stage.is_prerequisite else ():
-            del self._building[case][work.stage]
+        if work.stage.is_prerequisite:
+            for case in work.items:
+                del self._building[case][work.stage]
         reply = self._executor.reply(future) or Reply()
         self._backlog.settle(work, reply.done)
-        for message in reply.warnings:
-            warnings.warn(message, stacklevel=1)
+        self._tell_user(work.stage, reply)
         self._finished += 0 if work.stage.is_prerequisite else sum(n for n, _ in reply.done)
         self._losses = 0 if reply.done else self._losses + 1
         if self._losses > _MAX_LOSSES + 3 * len(self._slots):

@@ -10,12 +10,14 @@ import numpy as np
 from fuzzsweep.datasets.stored_case import entry_name
 from fuzzsweep.pipeline.driver.backlog import Work
 from fuzzsweep.pipeline.driver.batches import Batches
+from fuzzsweep.pipeline.driver.callback import Callback, Feed
 from fuzzsweep.pipeline.driver.driver import Driver
 from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.score_index import Unscored
 from fuzzsweep.pipeline.plan.searches import Rounds, fits_to_come
 from fuzzsweep.pipeline.results.journal import Fit, JournalWriter, Record
 from fuzzsweep.pipeline.results.label_maps import LabelMaps
+from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.worker.messages import Reply, Stage
 from fuzzsweep.sweeps.code.reads import CHANGED, describe
@@ -31,7 +33,13 @@ class Session:
     """The journal's only writer. `store` is the one that cluster.yaml names, if any."""
 
     def __init__(
-        self, plan: Plan, driver: Driver, store: str | None, *, retry_failed: bool
+        self,
+        plan: Plan,
+        driver: Driver,
+        store: str | None,
+        callback: Callback | None,
+        *,
+        retry_failed: bool,
     ) -> None:
         self._plan, self._driver, self._store = plan, driver, store
         self._rounds = Rounds(plan, driver.present_hashes)
@@ -43,9 +51,9 @@ class Session:
             self._batches.backlog, self._batches.make, self._receive
         )
         self._computed, self._retry_failed = 0, retry_failed
-        self._tried: set[tuple[tuple[str, str, int], str]] = (
-            set()
-        )  # a fit's key, and what it lacked
+        self._feed = Feed(callback, plan.out, self._manifest) if callback else None
+        # A fit's key, and what it lacked.
+        self._tried: set[tuple[tuple[str, str, int], str]] = set()
 
     def _check_reads(self, record: Record) -> None:
         """Fits that stand on two versions of one file must not meet in a table."""
@@ -73,9 +81,14 @@ class Session:
             if record.clusters:
                 ok = self._rounds.index.ok[record.scene]
                 self._computed += sum(map(ok.__getitem__, record.fits))
+        if self._feed:
+            self._feed.add(records)
+
+    def _manifest(self) -> Manifest:
+        return self._plan.manifest(self._store, self._rounds.index.changed)
 
     def _write_manifest(self) -> None:
-        self._plan.manifest(self._store, self._rounds.index.changed).write(self._plan.out)
+        self._manifest().write(self._plan.out)
 
     def _compute(self) -> None:
         """Run every search to its end."""
@@ -144,6 +157,8 @@ class Session:
             # Which maps and deferred measures are wanted is known only after selection. A user's
             # fit whose map was lost is made anew, and that can change the selection.
             while True:
+                if self._feed:
+                    self._feed.flush()
                 results = Results(self._plan.out)
                 self._add_missing(results)
                 if not self._dispatcher.is_busy:

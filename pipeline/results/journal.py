@@ -55,6 +55,7 @@ class Record(BaseModel):
     )
     collapsed: list[int] = Field(default_factory=list)  # positions
     notes: dict[int, str] = Field(default_factory=dict)  # by position; a failed fit's is its cause
+    output: dict[int, str] = Field(default_factory=dict)  # likewise: what it printed or warned
     values: dict[str, list[float]] = Field(default_factory=dict)  # by a measure's key
     errors: dict[str, dict[int, str]] = Field(default_factory=dict)  # likewise, and by position
     details: dict[str, dict[int, list[float]]] = Field(default_factory=dict)  # likewise

@@ -48,6 +48,7 @@ def _columns(records: Sequence[Record], manifest: Manifest) -> Any:
 
     collapsed = [s + i for s, r in zip(starts, records, strict=True) for i in r.collapsed]
     versions = [", ".join(map(" ".join, sorted(r.versions.items()))) for r in records]
+    output = texts(record.output for record in records).cast(pa.string())  # as Parquet returns it
     columns = {
         "scene": as_numbers(record.scene for record in records).repeat(sizes),
         "candidate": as_numbers(chain.from_iterable(record.candidate for record in records)),
@@ -61,6 +62,7 @@ def _columns(records: Sequence[Record], manifest: Manifest) -> Any:
         ),
         "collapsed": np.isin(np.arange(total), collapsed),
         "note": texts(record.notes for record in records),
+        "output": output.dictionary_encode(),
         "labels": by_record([record.labels for record in records], pa.string()).dictionary_encode(),
         "start": by_fit((record.starts for record in records), -1),
         "versions": by_record(versions, pa.string()).dictionary_encode(),
@@ -95,7 +97,7 @@ def _in_lots(records: Iterable[Record]) -> Iterator[list[Record]]:
     yield lot
 
 
-def _table(records: Iterable[Record], manifest: Manifest) -> Any:
+def table_of(records: Iterable[Record], manifest: Manifest) -> Any:
     return pa.Table.from_batches(_columns(lot, manifest) for lot in _in_lots(records))
 
 
@@ -121,8 +123,8 @@ def _cached(segment: Path, folder: Path, manifest: Manifest) -> Any:
         with suppress(OSError):
             if cache.name == name_for(content := cache.read_bytes()):
                 return pq.ParquetFile(pa.BufferReader(content)).read()
-    table, written = _table(read_segment(segment), manifest), io.BytesIO()
-    pq.write_table(table, written, use_dictionary=["labels", "versions"])
+    table, written = table_of(read_segment(segment), manifest), io.BytesIO()
+    pq.write_table(table, written, use_dictionary=["output", "labels", "versions"])
     with suppress(OSError):  # a run that we may only read, or a full disk
         for cache in caches:
             cache.unlink()
@@ -133,4 +135,4 @@ def _cached(segment: Path, folder: Path, manifest: Manifest) -> Any:
 def journal_table(run: Path, manifest: Manifest) -> Any:
     """A row for each fit of each record, in the order of writing."""
     tables = [_cached(segment, run / "cache", manifest) for segment in segments(run)]
-    return pa.concat_tables(tables or [_table([], manifest)])
+    return pa.concat_tables(tables or [table_of([], manifest)])

@@ -17,8 +17,8 @@ from fuzzsweep.algorithms.scoring.label_sample import POINTS
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results import format1
-from fuzzsweep.pipeline.results.journal import read_journal
-from fuzzsweep.pipeline.results.journal_table import as_numbers, journal_table
+from fuzzsweep.pipeline.results.journal import Record, read_journal
+from fuzzsweep.pipeline.results.journal_table import as_numbers, journal_table, table_of
 from fuzzsweep.pipeline.results.label_maps import LabelMaps, MapAddress
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
 from fuzzsweep.sweeps.units import draws_of
@@ -35,13 +35,14 @@ class Rows:
     """Arrays with an element for each fit, in the order scene, algorithm, candidate, trial.
 
     A cell is one algorithm on one scene: consecutive rows, with every trial of each candidate.
-    Each draw of a noise is a scene of its own.
+    Each draw of a noise is a scene of its own. `records`, if given, stand for the whole journal.
     """
 
-    def __init__(self, run: Path, manifest: Manifest) -> None:
+    def __init__(self, run: Path, manifest: Manifest, records: list[Record] | None = None) -> None:
         self.folder, self.manifest = run, manifest
         self.measures = {each.name: each for each in manifest.measures}
-        self._journal = journal_table(run, manifest)
+        self._is_whole = records is None
+        self._journal = table_of(records, manifest) if records else journal_table(run, manifest)
         self._maps = LabelMaps(run)
         self._values: dict[tuple[str, bool], NDArray[np.float64]] = {}
 
@@ -221,6 +222,8 @@ class Rows:
     @cached_property
     def _stability(self) -> NDArray[np.float64]:
         values, rows = np.full(len(self.ok), np.nan), np.flatnonzero(self.eligible)
+        if not self._is_whole:  # it needs every trial
+            return values
         manifest, label_samples = self.manifest, self.label_samples(rows)
         samples = np.array([manifest.facts[s.recipe].n_samples for s in manifest.scenes])
         distinct = samples[self.scene[rows]] if manifest.statistics > 1 else None
@@ -287,6 +290,7 @@ class Rows:
                 "collapsed": self.collapsed[rows],
                 "note": notes,
                 "versions": self.versions[rows],
+                "output": self._categories("output", self.outcome[rows]).remove_unused_categories(),
                 "draw": np.array([each.draw for each in scenes])[scene],
             },
             index=pd.RangeIndex(len(rows)) if len(rows) == len(self.scene) else rows,

@@ -18,11 +18,14 @@ import psutil
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
-    """Calls the module's `main` with these arguments, in a Python with our search path."""
+    """Calls the module's `main` with these arguments, in a Python with our search path.
+
+    Nothing that it prints is buffered, even from C, so that all is found beside the right fit.
+    """
     # As in multiprocessing: on Windows, a venv's python.exe would only launch the real one.
     python = getattr(sys, "_base_executable", "") if sys.platform == "win32" else sys.executable
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.main(*{arguments!r})"
-    return [python, "-P", "-c", code, *map(str, sys.path)]
+    return [python, "-P", "-u", "-c", code, *map(str, sys.path)]
 
 
 def spawn(module: str, environment: dict[str, str]) -> "ProcessGroup":

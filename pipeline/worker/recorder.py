@@ -60,6 +60,11 @@ class Recorder:
         self.record.errors.setdefault(key, {})[len(self.record.values[key])] = cause
         self.add_value(key, math.nan)
 
+    def add_output(self, text: str) -> None:
+        """Of the latest fit."""
+        if text:
+            self.record.output[len(self.record.seed) - 1] = text
+
     def add_failure(self, fit: Fit, cause: str) -> None:
         record, position = self.record, self._begin(fit, -1)
         if self._is_new:

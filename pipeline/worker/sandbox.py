@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fuzzsweep.pipeline.worker.environment import Refused, check_environment, installation
+from fuzzsweep.pipeline.worker.output import Descriptors
 
 # A count of announcements, whether the timeout applies, and the name of the running step.
 ANNOUNCEMENT = struct.Struct("q?119p")
@@ -30,6 +31,7 @@ class Greeting(NamedTuple):
     """The first message. A forked sandbox would otherwise keep what its parent started with."""
 
     shared_file: str  # an announcement, and then the sandbox's traceback if it crashes
+    output_file: str  # what the running fit has printed
     environment: dict[str, str]
     directory: str
     path: list[str]
@@ -82,8 +84,10 @@ def main() -> None:
     os.chdir(greeting.directory)
     sys.path[:] = greeting.path
     shared = Path(greeting.shared_file).open("r+b")  # noqa: SIM115
+    output = Path(greeting.output_file).open("a+b", buffering=0)  # noqa: SIM115
     with suppress(OSError):  # so that a killed worker leaves no file
         Path(greeting.shared_file).unlink()
+        Path(greeting.output_file).unlink()
     memory, count = mmap.mmap(shared.fileno(), ANNOUNCEMENT.size), itertools.count(1)
     shared.seek(ANNOUNCEMENT.size)
     faulthandler.enable(shared, all_threads=False)
@@ -99,7 +103,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        worker = import_worker()(announce)
+        worker = import_worker()(announce, Descriptors(output))
     except Exception as error:
         cause = f"it cannot run fuzzsweep ({type(error).__name__}: {error})."
         send(replies, pickle.dumps(Refused(cause)))
@@ -110,7 +114,7 @@ def main() -> None:
             if isinstance(request, bytes):
                 check_environment(pickle.loads(request))
             else:
-                batch, upstream, crashes = request
+                batch, upstream, crashes, worker.steps.last_words = request
                 failures = (pickle.loads(each) for each in upstream)
                 known = [getattr(each, "failures", {}) for each in failures]
                 reply = worker.perform(pickle.loads(batch), *known, crashes)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from fuzzsweep.algorithms.needs import Resources
 from fuzzsweep.pipeline.worker.devices import VARIABLE, Device
+from fuzzsweep.pipeline.worker.output import ends_of
 from fuzzsweep.pipeline.worker.process_group import ProcessGroup, outgrows, resident
 from fuzzsweep.pipeline.worker.sandbox import ANNOUNCEMENT, Greeting, relay, send
 
@@ -51,6 +52,18 @@ class Death(NamedTuple):
     step: str  # that was running; empty if none was
     cause: str
     retries: int  # before the step is blamed
+    output: str  # what the step had printed
+
+
+class Remains(NamedTuple):
+    """What a sandbox leaves behind."""
+
+    step: str
+    traceback: str
+    output: str
+
+    def death(self, cause: str, retries: int) -> Death:
+        return Death(self.step, cause, retries, self.output)
 
 
 class Sandbox:
@@ -61,13 +74,15 @@ class Sandbox:
         self.run = run  # the pickled environment check, which no two runs share
         self.slot, self.idle_since = "", 0.0
         self._shared = tempfile.NamedTemporaryFile(delete=False, buffering=0)  # noqa: SIM115
+        self._output = tempfile.NamedTemporaryFile(delete=False, buffering=0)  # noqa: SIM115
         self._shared.write(bytes(ANNOUNCEMENT.size))
         self._memory = mmap.mmap(self._shared.fileno(), ANNOUNCEMENT.size)
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(
             target=relay, args=(self._child.stdout, self._replies), daemon=True
         ).start()
-        self._tell(Greeting(self._shared.name, allotment.environment(), str(Path.cwd()), sys.path))
+        files = self._shared.name, self._output.name
+        self._tell(Greeting(*files, allotment.environment(), str(Path.cwd()), sys.path))
 
     def _tell(self, message: Any) -> None:
         with suppress(OSError):  # a dead child is noticed when its reply is due
@@ -85,31 +100,35 @@ class Sandbox:
         """From any thread; with whatever processes its fits have started."""
         self._processes.kill()
 
-    def end(self) -> tuple[str, str]:
-        """Make sure that the child is gone; return its last step and its traceback."""
+    def end(self) -> Remains:
+        """Make sure that the child is gone."""
         self.kill()
         self._child.wait()
         self._shared.seek(ANNOUNCEMENT.size)
         step, words = ANNOUNCEMENT.unpack(self._memory)[2], self._shared.read()
+        output = ends_of(self._output)
         self._memory.close()
-        self._shared.close()
-        with suppress(OSError):  # gone already; or, on Windows, still open in a dying process
-            Path(self._shared.name).unlink()
+        for file in (self._shared, self._output):
+            file.close()
+            with suppress(OSError):  # gone already; or, on Windows, still open in a dying process
+                Path(file.name).unlink()
         with suppress(OSError):
             self._child.stdin.close()
-        return step.decode(), words.decode(errors="replace")
+        return Remains(step.decode(), words.decode(errors="replace"), output)
 
     def _crash(self) -> Death:
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(5)
-        (step, words), status = self.end(), self._child.returncode
+        remains, status = self.end(), self._child.returncode
         name = {-each.value: each.name for each in signal.Signals}.get(status, "")
         if name in ("SIGKILL", "SIGTERM"):  # far more often someone else's doing than the fit's
-            return Death(step, f"The worker was killed by {name}, perhaps for lack of memory.", 4)
+            return remains.death(f"The worker was killed by {name}, perhaps for lack of memory.", 4)
         if status >= 0xC0000000:  # an exception code of Windows
             name = f"0x{status:X}"
         how = f"crashed with {name}" if name else f"exited with status {status}"
-        return Death(step, f"{words.partition('Extension modules')[0]}The worker {how}.", 1)
+        return remains.death(
+            f"{remains.traceback.partition('Extension modules')[0]}The worker {how}.", 1
+        )
 
     def ask(
         self, request: Any, timeout: float | None, memory: int | None, poll_seconds: float
@@ -127,7 +146,7 @@ class Sandbox:
                 last, since = count, time.monotonic()
             elif timeout and timed and time.monotonic() - since > timeout:
                 cause = f"Timed out: stopped at the timeout of {timeout:g} s."
-                return Death(self.end()[0], cause, 0)
+                return self.end().death(cause, 0)
             if memory and outgrows(self._processes, memory):
                 cause = f"Out of memory: stopped past the worker's limit of {memory / 1e9:.2g} GB."
-                return Death(self.end()[0], cause, 1)
+                return self.end().death(cause, 1)

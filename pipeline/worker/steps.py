@@ -37,6 +37,7 @@ class Steps:
 
     def __init__(self, announce: Callable[[str, bool], None]) -> None:
         self.failures: dict[str, str] = {}  # by step
+        self.last_words: dict[str, str] = {}  # what a step printed before it ended its sandbox
         self._announce = announce
         self._running = ("", False)
         self.loaded: set[Plugin] = set()
@@ -50,6 +51,8 @@ class Steps:
     def run(self, name: str, call: Callable[[], Result], *, timed: bool = True) -> Result:
         """Return what `call` returns, or raise `Failed`."""
         if name in self.failures:
+            if name in self.last_words:
+                sys.stderr.write(self.last_words.pop(name))
             raise Failed(self.failures[name])
         if not self._listening and "numba" in sys.modules:  # a user's method may never import it
             self._listen()

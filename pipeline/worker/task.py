@@ -47,16 +47,17 @@ def perform(
     """
     deaths: Counter[tuple[str, int]] = Counter()
     crashes: dict[str, str] = {}
+    last_words: dict[str, str] = {}
     try:
         while True:
-            request = batch and (batch, upstream, crashes)
+            request = batch and (batch, upstream, crashes, last_words)
             answer = _sandboxes().ask(run, slot, pickle.loads(allotment), request, timeout)
             if not isinstance(answer, Death):
                 return answer
-            step, cause, retries = answer
+            step, cause, retries, output = answer
             deaths[step, retries] += 1
             if step and step not in crashes and deaths[step, retries] > retries:
-                crashes[step] = cause
+                crashes[step], last_words[step] = cause, output
             elif deaths[step, retries] >= STARTS:
                 raise OSError(f"A worker keeps dying between fits. {cause.rstrip('.')}")
     except CancelledError:

@@ -1,7 +1,6 @@
 """Performs batches. A step that fails is recorded with its cause, and its neighbours go on."""
 
 import uuid
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,6 +16,7 @@ from fuzzsweep.pipeline.results.label_maps import Packer
 from fuzzsweep.pipeline.worker.environment import check_plugins, library_versions
 from fuzzsweep.pipeline.worker.loaded_case import BUDGET, LoadedCase, Observation
 from fuzzsweep.pipeline.worker.messages import WORTH_KEEPING, Batch, Part, Reply
+from fuzzsweep.pipeline.worker.output import Capture, Output, Streams
 from fuzzsweep.pipeline.worker.recipes import Unseen
 from fuzzsweep.pipeline.worker.recorder import Recorder
 from fuzzsweep.pipeline.worker.stages import Stages
@@ -33,8 +33,13 @@ _MOST_LOADED = 256
 class Worker:
     """Holds one group of scenes at a time, so its memory does not grow with the number of cases."""
 
-    def __init__(self, announce: Callable[[str, bool], None] = lambda step, timed: None) -> None:
+    def __init__(
+        self,
+        announce: Callable[[str, bool], None] = lambda step, timed: None,
+        capture: Capture | None = None,
+    ) -> None:
         self.steps = Steps(announce)
+        self.output = Output(capture or Streams())
         self.stages = Stages(self.steps)
         self._loaded: dict[str, LoadedCase] = {}  # by scene, the latest used last
 
@@ -53,13 +58,12 @@ class Worker:
         if not any(part.scene.digest in self._loaded for part in batch.parts):
             self._loaded.clear()
         reply = Reply(failures=self.steps.failures)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("ignore", "Collapsed: ")  # rows say so
+        with self.output.collecting_warnings() as warnings:
             try:
                 self._perform(batch, reply)
             except Unseen as unseen:
                 reply.unseen = str(unseen)
-        reply.warnings = list(dict.fromkeys(str(each.message) for each in caught))
+        reply.warnings = list(warnings)
         return reply
 
     def _perform(self, batch: Batch, reply: Reply) -> None:
@@ -71,6 +75,9 @@ class Worker:
             self._read(batch, reply)
         elif batch.stage.is_prerequisite:
             self._prepare(batch, reply)
+        elif batch.stage.kind == "fit":
+            with self.output.capturing():
+                _Fitting(self, batch, reply).perform()
         else:
             _Fitting(self, batch, reply).perform()
 
@@ -131,6 +138,8 @@ class _Fitting:
             except Failed as failure:
                 recorder.add_failure(fit, str(failure))
                 wall += self._steps.clock() - began
+            if batch.stage.kind == "fit":
+                recorder.add_output(self._worker.output.end_fit())
             is_large = max(self._packer.size, recorder.nbytes) > _LARGEST_REPLY
             if is_large or self._steps.clock() > self._deadline:
                 goes_on = False
@@ -187,6 +196,8 @@ class _Fitting:
             fitted, seconds = labelling()
             return fitted, seconds, loaded.observe(fitted)
 
+        if self._batch.stage.kind == "fit":
+            self._worker.output.begin_fit()
         fitted, seconds, seen = steps.run(step, observed)
         start = -1
         if self._keeps(candidate, part, fit, seconds):

@@ -4,18 +4,25 @@ from sweeping import command
 
 
 def test_a_warning_is_one_plain_line(tmp_path):
-    pixels = np.random.default_rng(0).integers(256, size=(8, 8, 4), dtype=np.uint8)
-    Image.fromarray(pixels).save(tmp_path / "a.png")
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    rows, columns = np.indices((32, 32)) - 15.5
+    disc = Image.fromarray(2 * (np.hypot(rows, columns) < 5).astype(np.uint8))
+    mask = np.array(disc.resize((64, 64), Image.Resampling.BILINEAR))
+    mask[:12] = 1
+    Image.fromarray(mask).save(tmp_path / "mask.png")
     (tmp_path / "s.yaml").write_text(
         "datasets:\n"
-        "  - {name: one, kind: images, images: a.png, clusters: 2}\n"
-        "  - {name: two, kind: images, images: a.png, clusters: 3}\n"
+        "  - {name: one, kind: images, images: a.png, truth: mask.png, clusters: 2}\n"
+        "  - {name: two, kind: images, images: a.png, truth: mask.png, clusters: 3}\n"
         "algorithms: [kmeans]\n"
     )
     done = command("plan", "s.yaml", cwd=tmp_path)
     assert done.returncode == 0
-    said = f"fuzzsweep: warning: The transparency of {tmp_path / 'a.png'} is ignored.\n"
-    assert done.stderr == said
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("fuzzsweep: warning: The mask ")
+    assert line.endswith("do that again by nearest neighbour.")
 
 
 def test_a_workers_warning_reaches_the_user_in_the_same_way(tmp_path):
