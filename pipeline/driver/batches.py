@@ -30,9 +30,15 @@ class Batches:
         self._is_intact = cache(lambda pack: is_intact(self._maps.folder / pack))
         self.stage_of = cache(self._stage_of)
         self._unrivalled = {listed[0].digest for listed in plan.listed.values() if len(listed) == 1}
-        for (scene, _), listed in plan.listed.items() if plan.sweep.label_maps != "none" else ():
-            if len(listed) == 1 and (listed[0].once or plan.sweep.trials == 1):  # sure to be shown
-                self._wanted[scene].add((listed[0].digest, plan.scenes[scene].seed))
+        if plan.sweep.label_maps != "none":
+            self._want_sure_maps()
+
+    def _want_sure_maps(self) -> None:
+        """An algorithm's only fit of a scene will be shown, so its map is kept at once."""
+        plan = self._plan
+        for (scene, _), listed in plan.listed.items():
+            if len(listed) == 1 and (listed[0].once or plan.sweep.trials == 1):
+                self.want_map(scene, (listed[0].digest, plan.scenes[scene].seed))
 
     def _stage_of(
         self, digest: str, lacking: frozenset[str] | None = None, has_map: bool = False
@@ -130,8 +136,9 @@ class Batches:
             parts.append(Part(scene, fits, frozenset(self._wanted[index].intersection(fits)), maps))
             failures |= self._failures.get(scene.digest, {})
         recipes: dict[str, PackedRecipe] = {}
-        for key in self._recipes_of(work) & self.lacking if self.lacking else ():
-            recipes[key] = courier.pack(plan.recipes[key], key)
+        if self.lacking:
+            for key in self._recipes_of(work) & self.lacking:
+                recipes[key] = courier.pack(plan.recipes[key], key)
         for pack in {address.pack for part in parts for address in part.maps.values()}:
             recipes[pack] = courier.pack(partial(read_pack, self._maps.folder / pack))
         return self._driver.batch(

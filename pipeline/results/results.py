@@ -554,7 +554,9 @@ class Results:
         of_case = self.scenes.to_frame(index=False).groupby("case").indices
         values = np.full((len(scenes), len(self.algorithms)), np.nan)
         for each in self.manifest.published:
-            for i in of_case.get(each.case, ()) if each.metric == name else ():
+            if each.metric != name:
+                continue
+            for i in of_case.get(each.case, ()):
                 if all(want in (None, has) for want, has in zip(each, scenes[i], strict=False)):
                     values[i, self.algorithms.get_loc(each.algorithm)] = each.value
         return pd.DataFrame(values, self.scenes, self.algorithms)

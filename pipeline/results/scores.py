@@ -19,9 +19,11 @@ CELLS_AT_ONCE = 1 << 20
 
 def table_scores(stacks: Iterable[Stack], size: int, metrics: Sequence[str]) -> dict[str, Scores]:
     """Each metric at `size` positions, over all truths; NaN where there is no table."""
+    if not metrics:
+        return {}
     alike = defaultdict(list)
     truths = np.zeros(size)
-    for positions, counts, classes in stacks if metrics else ():
+    for positions, counts, classes in stacks:
         truths[positions], start = len(classes), 0
         for truth, width in enumerate(classes):
             alike[truth, counts.shape[1], width].append(

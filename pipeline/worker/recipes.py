@@ -104,8 +104,9 @@ class Courier:
         if key and digest(recipe) != key:
             files = ", ".join(pickler.files) or "An array"
             raise ValueError(f"{files} changed while the run was going. Run again.")
-        for path, sha in pickler.files.items() if self._copies_files else ():
-            self._copy(f"input-{sha}", Path(path).read_bytes)
+        if self._copies_files:
+            for path, sha in pickler.files.items():
+                self._copy(f"input-{sha}", Path(path).read_bytes)
         if len(pickler.pickled) <= _LARGEST_INLINE:
             return PackedRecipe(pickler.pickled, "", pickler.files)
         sha = hashlib.sha256(pickler.pickled).hexdigest()
