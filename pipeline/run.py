@@ -5,7 +5,6 @@ import tempfile
 import warnings
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from fuzzsweep.algorithms.adapter import own_generators
@@ -15,6 +14,7 @@ from fuzzsweep.pipeline.driver.callback import Callback
 from fuzzsweep.pipeline.driver.driver import started
 from fuzzsweep.pipeline.driver.sample import LONGEST_STEP, Sampler
 from fuzzsweep.pipeline.driver.session import InputChanged, Session
+from fuzzsweep.pipeline.plan.borrowing import borrow, borrowed_records
 from fuzzsweep.pipeline.plan.forecast import Forecast, forecast_of
 from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.request import Request
@@ -25,6 +25,7 @@ from fuzzsweep.pipeline.results.label_maps import LABELS
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.sweeps.sweep import SweepLike
+from fuzzsweep.sweeps.variation import Changes, Patterns, Variation
 
 _ATTEMPTS = 3  # of a run whose inputs change under it
 
@@ -36,6 +37,9 @@ def run(
     *,
     cluster: str | PathLike[str] | dict[str, Any] | None = None,
     workers: int | None = None,
+    set: Changes = None,
+    cases: Patterns = None,
+    algorithms: Patterns = None,
     retry_failed: bool = False,
     report: bool = True,
     progress: bool = True,
@@ -45,6 +49,10 @@ def run(
 
     A fit that raises, crashes or times out becomes a row with the status "failed", and the others
     go on. A script needs no `__main__` guard.
+
+    With `set`, `cases` or `algorithms` it runs a variation, which shares finished fits with the
+    full run and never replaces its results. Unless `out` is a new folder, the variation's are in
+    a folder under "variations" within the run's.
 
     Parameters
     ----------
@@ -60,6 +68,12 @@ def run(
     workers : int, optional
         The number of processes on this machine; by default one for each core, if memory allows.
         With 0, fits run in this process, where a debugger can stop them but a timeout cannot.
+    set : dict, optional
+        Values to replace, by dotted key: `{"trials": 1, "algorithms.fcm.params.m": 3}`.
+    cases : str or list of str, optional
+        Globs on the names CASE, DATASET/CASE or DATASET. Only the cases that match are run.
+    algorithms : str or list of str, optional
+        Globs on the algorithms' labels. Only those that match are run.
     retry_failed : bool, default False
         Whether to try again the fits that failed in an earlier run.
     report : bool, default True
@@ -103,7 +117,7 @@ def run(
     if client is not None and workers is not None:
         raise ValueError("Give either a client or a number of workers, not both.")
     settings = cluster_from(cluster, workers)
-    request = Request.of(sweep, None if out is None else Path(out).expanduser())
+    request = Request.of(sweep, out, Variation.of(set, cases, algorithms))
     location = location_of(settings.store, request.out)
     with sole_driver(request.out), own_generators():
         for store in (location, str(request.out / LABELS)):
@@ -111,6 +125,7 @@ def run(
         with started(request, location, settings, client, quiet=not progress) as driver:
             for attempt in itertools.count(1):
                 planned = Plan(request, driver.read_cases)
+                borrow(planned)
                 session = Session(
                     planned, driver, settings.store, callback, retry_failed=retry_failed
                 )
@@ -130,7 +145,13 @@ def run(
 
 
 def plan(
-    sweep: SweepLike, out: str | PathLike[str] | None = None, *, workers: int | None = None
+    sweep: SweepLike,
+    out: str | PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    set: Changes = None,
+    cases: Patterns = None,
+    algorithms: Patterns = None,
 ) -> Forecast:
     """Check a sweep with its data, and say what `run` would do.
 
@@ -145,6 +166,12 @@ def plan(
         "runs/NAME" in the working directory, after the sweep's name.
     workers : int, optional
         The number of processes that read the cases and make the sample. 0 uses this process.
+    set : dict, optional
+        Values to replace, by dotted key: `{"trials": 1, "algorithms.fcm.params.m": 3}`.
+    cases : str or list of str, optional
+        Globs on the names CASE, DATASET/CASE or DATASET. Only the cases that match are run.
+    algorithms : str or list of str, optional
+        Globs on the algorithms' labels. Only those that match are run.
 
     Returns
     -------
@@ -169,7 +196,7 @@ def plan(
     >>> fuzzsweep.plan(sweep, workers=0).todo  # three cases, two candidates, five trials
     30
     """
-    request = Request.of(sweep, None if out is None else Path(out).expanduser())
+    request = Request.of(sweep, out, Variation.of(set, cases, algorithms))
     timeout = min(request.sweep.timeout or LONGEST_STEP, LONGEST_STEP)
     hurried = request._replace(sweep=request.sweep.model_copy(update={"timeout": timeout}))
     with (
@@ -178,5 +205,6 @@ def plan(
         started(hurried, store, cluster_from(None, workers), None, quiet=True) as driver,
     ):
         planned = Plan(request, partial(driver.read_cases, keep=False))
-        rounds = Rounds(planned, driver.present_hashes)
+        borrowed = [record for _, record in borrowed_records(planned)]
+        rounds = Rounds(planned, driver.present_hashes, borrowed)
         return forecast_of(planned, rounds, Sampler(planned, driver, rounds.index).estimate)

@@ -11,7 +11,6 @@ from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.adapter import Fitted, Method
 from fuzzsweep.algorithms.needs import Needs, Resources
 from fuzzsweep.algorithms.nested import is_estimator
-from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.datasets.case import CaseInfo, Form
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.adaptive import corners
@@ -121,7 +120,7 @@ class Algorithm:
         self.label = entry.label or self.name
         self._asked = entry.model_dump(include=set(Resources._fields), exclude_none=True)
         is_named = isinstance(entry.name, str) and entry.name in ALGORITHMS
-        self._has_images = True  # until `candidates` has seen the sweep's cases
+        self.has_images = True  # whether the sweep has any; a plan sets it
         self._is_built_in = is_named or self.plugin.is_ours
         with at("features"):
             self._features = extractor(entry.features, folder) if entry.features else None
@@ -171,11 +170,6 @@ class Algorithm:
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
         """For each scene, the grid's distinct candidates, or the corners of a search's space."""
-        known = sorted({scene.dataset for scene in scenes})
-        for dataset in self.entry.params_for:
-            if dataset not in known:
-                raise SettingError(unknown("dataset", dataset, known), "params_for", dataset)
-        self._has_images = any(scene.facts.form == "image" for scene in scenes)
         made: dict[Hashable, list[Candidate]] = {}
         for scene in scenes:
             if (kind := self._kind(scene)) not in made:
@@ -196,20 +190,20 @@ class Algorithm:
         )
         if tool.form or "features" in self.entry.params_for.get(dataset, {}):
             return tool.form
-        return "image" if self._has_images else "table"
+        return "image" if self.has_images else "table"
 
     def _features_for(
         self, params: Mapping[str, Any], default: BoundFunction | None, dataset: str
     ) -> BoundFunction | None:
         """Features for images pass over tables, with their parameters, and the other way round."""
-        form: Form = default.form if default and default.form else "table"
+        form: Form = (default.form or "image") if default else "table"
         written = params.get("features")
         tool = self._features if written is None else extractor(written, self._folder)
         if tool and self.form_of(tool, dataset) not in (None, form):
             return default
         changes = {k.removeprefix(FEATURE): v for k, v in params.items() if k.startswith(FEATURE)}
         if tool is None:
-            may_be_for_images = form == "table" and self._has_images
+            may_be_for_images = form == "table" and self.has_images
             if default is None or (
                 may_be_for_images and changes.keys() - arguments_of(default.plugin).defaults.keys()
             ):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from fuzzsweep.algorithms.imaging.features import FEATURES
+from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.transforms import TRANSFORMS
 from fuzzsweep.datasets.case import Form
 from fuzzsweep.datasets.settings import SettingError, at
@@ -85,13 +86,25 @@ def _check_features(algorithm: Algorithm, scenes: Sequence[Scene]) -> None:
             raise SettingError(message, *place)
 
 
-def check_effects(algorithms: Sequence[Algorithm], scenes: Sequence[Scene]) -> None:
-    """Raise a `SettingError` for the first setting of an algorithm that no fit would receive."""
+def _check_datasets(entry: Entry, scenes: Sequence[Scene]) -> None:
+    known = sorted({scene.dataset for scene in scenes})
+    for dataset in entry.params_for:
+        if dataset not in known:
+            raise SettingError(unknown("dataset", dataset, known), "params_for", dataset)
+
+
+def check_effects(algorithms: Sequence[Algorithm], scenes: Sequence[Scene] | None) -> None:
+    """Raise a `SettingError` for the first setting of an algorithm that no fit would receive.
+
+    Without `scenes`, only for one that could reach no fit on any data.
+    """
     for position, algorithm in enumerate(algorithms):
         with at("algorithms", position):
             _check_overridden(algorithm.entry)
             _check_space(algorithm.entry)
-            _check_features(algorithm, scenes)
+            if scenes is not None:
+                _check_datasets(algorithm.entry, scenes)
+                _check_features(algorithm, scenes)
 
 
 def _extracts_from_images(algorithm: Algorithm) -> bool:

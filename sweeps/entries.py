@@ -1,5 +1,7 @@
 """Resolves the entries of a sweep's `algorithms`."""
 
+from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 from fuzzsweep.algorithms.parameters import unknown
@@ -9,6 +11,7 @@ from fuzzsweep.sweeps.candidates import Algorithm
 from fuzzsweep.sweeps.catalogue import Catalogue
 from fuzzsweep.sweeps.masks import Masks
 from fuzzsweep.sweeps.sweep import Sweep
+from fuzzsweep.sweeps.variation import matching
 
 
 def algorithms_of(sweep: Sweep, folder: Path, catalogue: Catalogue) -> list[Algorithm]:
@@ -33,3 +36,11 @@ def algorithms_of(sweep: Sweep, folder: Path, catalogue: Catalogue) -> list[Algo
         else each
         for each in by_label.values()
     ]
+
+
+def narrowed(algorithms: list[Algorithm], patterns: Sequence[str]) -> list[Algorithm]:
+    """Those whose labels match a pattern. An ablation brings the reference that it follows."""
+    is_named = matching(patterns, [[each.label] for each in algorithms], "algorithm")
+    named = list(compress(algorithms, is_named))
+    named += [each.reference for each in named if isinstance(each, Ablation)]
+    return [each for each in algorithms if each in named]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -17,6 +17,25 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 1_000_000  # once aliases are expanded
 MAX_DEPTH = 32
 
+Where: TypeAlias = tuple[str | int, ...]  # the keys and list positions that lead to a value
+
+
+def _load(text: bytes | str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = KeepingText
+    content = yaml.load(text)
+    _count_values(content, MAX_DEPTH, {})
+    return content
+
+
+def parse_value(text: str, place: str) -> Any:
+    """A value that is written as YAML on the command line. `scalars.resolved` makes it plain."""
+    try:
+        return _load(text)
+    except (YAMLError, RecursionError, OverflowError) as error:
+        hint = "Write it as in the sweep file, with a value that begins with * in quotes."
+        raise ValueError(f"{place}: {text!r:.80} is not YAML. {hint}") from error
+
 
 @dataclass(frozen=True)
 class Document:
@@ -24,17 +43,16 @@ class Document:
 
     content: dict[str, Any]
     file: Path | None = None
+    sources: dict[str, "Document"] = field(default_factory=dict)  # of the keys that it inherits
+    overridden: dict[Where, str] = field(default_factory=dict)  # by `--set`, with its key
 
     @classmethod
     def read(cls, file: Path, schema: Any = Any) -> "Document":
         """Values stay as they were written wherever `schema`, a model, takes text."""
-        yaml = YAML(typ="safe", pure=True)
-        yaml.Constructor = KeepingText
         try:
             if file.stat().st_size > MAX_BYTES:
                 raise ValueError(f"{file} is larger than the limit of {MAX_BYTES:,} bytes.")
-            content = yaml.load(file.read_bytes())
-            _count_values(content, MAX_DEPTH, {})
+            content = _load(file.read_bytes())
         except OSError as error:
             raise ValueError(f"Cannot read {file}: {error.strerror}.") from error
         except MarkedYAMLError as error:
@@ -57,7 +75,7 @@ class Document:
         """What relative paths start from."""
         return self.file.absolute().parent if self.file else Path.cwd()
 
-    def _line(self, where: tuple[str | int, ...]) -> int:
+    def _line(self, where: Where) -> int:
         """The line of the last step along `where` that is written in the file."""
         node, line = YAML(typ="safe", pure=True).compose(Path(str(self.file)).read_bytes()), 0
         for step in where:
@@ -73,6 +91,17 @@ class Document:
                 break
         return line + 1
 
+    def _place(self, where: Where, unnamed: str) -> str:
+        if not where:
+            return str(self.file or unnamed)
+        for way, key in self.overridden.items():
+            if where[: len(way)] == way or way[: len(where)] == where:
+                return f"--set {key}"
+        source = self.sources.get(str(where[0]), self)
+        path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in where)[1:]
+        place = f"{source.file}, line {source._line(where)}" if source.file else unnamed
+        return f"{place} ({path})"
+
     @contextmanager
     def blamed(self, unnamed: str = "The sweep") -> Iterator[None]:
         """Turn bad input within into a `ValueError` that names the file and the place."""
@@ -80,10 +109,7 @@ class Document:
             with at():
                 yield
         except SettingError as error:
-            path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)[1:]
-            line = f", line {self._line(error.where)}" if self.file and path else ""
-            place = f"{self.file or unnamed}{line}" + (f" ({path})" if path else "")
-            raise ValueError(f"{place}: {error}") from None
+            raise ValueError(f"{self._place(error.where, unnamed)}: {error}") from None
 
 
 def _count_values(node: Any, depth: int, counted: dict[int, int]) -> int:

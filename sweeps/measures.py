@@ -174,7 +174,7 @@ def measures_of(
             if measure.name in metrics:
                 raise ValueError(f"The metric {measure.name!r} is listed twice.")
             if reason := _misfit(measure, cases or ()):
-                if position and sweep.inherits("metrics"):
+                if position and sweep.may_idle("metrics"):
                     continue
                 raise ValueError(reason)
             selects = not position or measure.name == sweep.index

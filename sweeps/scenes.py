@@ -20,6 +20,7 @@ from fuzzsweep.sweeps.noise_levels import Noise, noise_levels
 from fuzzsweep.sweeps.sweep import Sweep
 from fuzzsweep.sweeps.tools import BoundFunction, extractor, features_for
 from fuzzsweep.sweeps.units import SceneInfo, SceneName
+from fuzzsweep.sweeps.variation import matching
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,9 @@ class Scene:
 class Scenes(NamedTuple):
     scenes: list[Scene]  # in the order of their draws
     noisy: set[Form]  # the kinds of case for which the sweep itself has noise
+    # These two cover also the cases that a variation leaves out.
+    all_cases: list[str]  # as DATASET/CASE
+    has_images: bool
 
 
 class _Listing(NamedTuple):
@@ -116,7 +120,7 @@ def _listings(sweep: Sweep, folder: Path) -> list[_Listing]:
     listings: dict[str, _Listing] = {}
     for position, written in enumerate(sweep.datasets):
         with at("datasets", position):
-            dataset = dataset_from(written, folder)
+            dataset = dataset_from(written, sweep.data_folder)
             if dataset.name in listings:
                 raise SettingError(f"Two datasets are named {dataset.name!r}.", "name")
             with at("features"):
@@ -125,6 +129,22 @@ def _listings(sweep: Sweep, folder: Path) -> list[_Listing]:
             cases = list(dataset.named_cases(sweep.seed))
             listings[dataset.name] = _Listing(dataset, features, noise, cases)
     return list(listings.values())
+
+
+def _narrowed(listings: list[_Listing], patterns: tuple[str, ...]) -> list[_Listing]:
+    """With the cases that a pattern names: as CASE, as DATASET/CASE, or by their DATASET."""
+    pairs = ((each.dataset.name, case.name) for each in listings for case in each.cases)
+    names = [(case, dataset, f"{dataset}/{case}") for dataset, case in pairs]
+    is_wanted = iter(matching(patterns, names, "case"))
+    return [each._replace(cases=[c for c in each.cases if next(is_wanted)]) for each in listings]
+
+
+def _wanted(listings: list[_Listing]) -> list[Wanted]:
+    return [
+        Wanted(each.dataset.name, case.recipe, ("datasets", i, *case.where), f"Case {case.name!r}")
+        for i, each in enumerate(listings)
+        for case in each.cases
+    ]
 
 
 def _why_unused(noise: Noise, forms: set[Form]) -> str:
@@ -142,7 +162,7 @@ def _later_draws(
 ) -> list[Scene]:
     random = [scene for scene in first if scene.noise.is_random]
     if not random:
-        if sweep.draws > 1 and not sweep.inherits("draws"):
+        if sweep.draws > 1 and not sweep.may_idle("draws"):
             raise SettingError(
                 "No case has random noise, so every draw would be the same. Add some, or remove "
                 "`draws`. Noise of your own is random if it takes `rng` or `random_state`.",
@@ -162,14 +182,17 @@ def scenes_of(
     `check_size` hears of each lower bound on the number of scenes, before the work that it implies.
     """
     common = noise_levels(sweep.noise, folder)
-    listings = _listings(sweep, folder)
-    wanted = [
-        Wanted(each.dataset.name, case.recipe, ("datasets", i, *case.where), f"Case {case.name!r}")
-        for i, each in enumerate(listings)
-        for case in each.cases
-    ]
+    whole = _listings(sweep, folder)
+    listings = _narrowed(whole, sweep.variation.cases)
+    wanted = _wanted(listings)
     with at("datasets"):
         check_size(len(wanted))
+    # Whether the user's noise and features are for tables depends on all of the sweep's datasets.
+    firsts = [
+        each._replace(cases=[] if kept.cases else each.cases[:1])
+        for each, kept in zip(whole, listings, strict=True)
+    ]
+    wanted += _wanted(firsts)
     found = catalogue.describe(wanted)
     described, forms = iter(found), {facts.form for _, facts in found}
     usual = {form: _sweeps_levels(common, form, forms) for form in forms}
@@ -207,7 +230,8 @@ def scenes_of(
                 )
     used = {noise for form in reached for noise in usual[form]}
     unused = [noise for noise in common if noise.steps and noise not in used]
-    if unused and not sweep.inherits("noise"):
+    if unused and not sweep.may_idle("noise"):
         raise SettingError(_why_unused(unused[0], forms), "noise")
     noisy = {noise.form or min(forms) for noise in common if noise.steps}
-    return Scenes(scenes + _later_draws(sweep, scenes, check_size), noisy)
+    names = [f"{each.dataset.name}/{case.name}" for each in whole for case in each.cases]
+    return Scenes(scenes + _later_draws(sweep, scenes, check_size), noisy, names, "image" in forms)

@@ -19,6 +19,7 @@ from pydantic import (
 from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.metrics import DEFAULT_METRICS
 from fuzzsweep.datasets.settings import (
+    FILE_NAMES,
     Location,
     Names,
     NoiseEntries,
@@ -31,6 +32,8 @@ from fuzzsweep.datasets.settings import (
 from fuzzsweep.sweeps.code.naming import as_text, digest
 from fuzzsweep.sweeps.file import Document
 from fuzzsweep.sweeps.file_names import UNSAFE
+from fuzzsweep.sweeps.inheritance import with_inherited
+from fuzzsweep.sweeps.variation import Variation
 
 Selection: TypeAlias = Literal["held-out", "label-free", "oracle"]
 SweepLike: TypeAlias = str | PathLike[str] | dict[str, Any]
@@ -186,7 +189,7 @@ def _kind_of(dataset: dict[Any, Any]) -> type[Settings] | None:
 class Sweep(Settings):
     name: str
     description: str = ""
-    extends: str | None = None  # a built-in sweep, whose keys hold where this one is silent
+    extends: Annotated[Any, FILE_NAMES] = None  # a sweep whose keys hold where this one is silent
     seed: int = 0
     trials: Whole = 1
     draws: Whole = 1
@@ -204,10 +207,24 @@ class Sweep(Settings):
     reference: str | None = None
 
     _inherited_keys: frozenset[str] = PrivateAttr(frozenset())
+    _variation: Variation = PrivateAttr(default_factory=Variation)
+    _data_folder: Path = PrivateAttr(Path())
 
-    def inherits(self, key: str) -> bool:
-        """Whether this key comes from the sweep that it extends."""
-        return key in self._inherited_keys
+    @property
+    def variation(self) -> Variation:
+        return self._variation
+
+    @property
+    def data_folder(self) -> Path:
+        """What the paths in `datasets` start from: the folder of the file that lists them."""
+        return self._data_folder
+
+    def may_idle(self, key: str) -> bool:
+        """Whether this key may have no effect, because it was written for other cases than these.
+
+        That is so if it comes through `extends`, or if only some of the cases are run.
+        """
+        return key in self._inherited_keys or bool(self._variation.cases)
 
     @field_validator("published")
     @classmethod
@@ -233,17 +250,7 @@ class Sweep(Settings):
         return self
 
 
-def _inherited(content: dict[str, Any]) -> dict[str, Any]:
-    if (base := content.get("extends")) is None:
-        return {}
-    if not isinstance(base, str) or base not in BUILT_IN:
-        raise SettingError(unknown("built-in sweep", base, BUILT_IN), "extends")
-    theirs = Document.read(BUILT_IN[base], Sweep).content
-    own = ["name", "description", "published"] + ["reference"] * ("algorithms" in content)
-    return _inherited(theirs) | {key: value for key, value in theirs.items() if key not in own}
-
-
-def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
+def open_sweep(sweep: SweepLike, variation: Variation | None = None) -> tuple[Sweep, Document]:
     """From a dict, a file, or the name of a built-in sweep."""
     if isinstance(sweep, dict):
         document = Document(sweep)
@@ -256,10 +263,14 @@ def open_sweep(sweep: SweepLike) -> tuple[Sweep, Document]:
         raise ValueError(
             f"There is no file {sweep}. {unknown('built-in sweep', str(sweep), BUILT_IN)}"
         )
+    document = with_inherited(document, Sweep, BUILT_IN)
+    if variation:
+        document = variation.applied(document, Sweep)
     with document.blamed():
-        name = document.file.stem if document.file else "sweep"
-        inherited = _inherited(document.content)
-        named = {"name": name} | inherited | document.content
+        named = {"name": document.file.stem if document.file else "sweep"} | document.content
         opened = Sweep.model_validate(named, context={"folder": document.folder})
-        opened._inherited_keys = frozenset(inherited.keys() - document.content.keys())
-        return opened, document
+    opened._inherited_keys = frozenset(document.sources) - {way[0] for way in document.overridden}
+    opened._variation = variation or Variation()
+    source = document.sources.get("datasets", document)
+    opened._data_folder = document.folder if source.file in BUILT_IN.values() else source.folder
+    return opened, document

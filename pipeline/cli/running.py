@@ -24,11 +24,22 @@ SweepArgument = Annotated[
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run's folder.  [default: runs/NAME]")
 ]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a value of the sweep, as trials=1."),
+]
+Cases = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these cases.")]
+Algorithms = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Only the algorithms with these labels.")
+]
 
 
 def run(
     sweep: SweepArgument,
     out: Out = None,
+    changes: Set = None,
+    cases: Cases = None,
+    algorithms: Algorithms = None,
     cluster: Annotated[Path | None, typer.Option(metavar="FILE", help="A cluster.yaml.")] = None,
     workers: Annotated[
         int | None,
@@ -39,7 +50,11 @@ def run(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a sweep, or resume it, and print the ranking."""
+    """Run a sweep, or resume it, and print the ranking.
+
+    With --set, --cases or --algorithms, each of which may be repeated, it runs a variation. That
+    shares finished fits with the full run, and never replaces its results or its report.
+    """
     from fuzzsweep.pipeline.worker.sandbox_pool import fork_server_ahead
 
     try:
@@ -49,7 +64,16 @@ def run(
         ):
             from fuzzsweep.pipeline.run import run
 
-            results = run(sweep, out, cluster=cluster, workers=workers, retry_failed=retry_failed)
+            results = run(
+                sweep,
+                out,
+                cluster=cluster,
+                workers=workers,
+                set=changes,
+                cases=cases,
+                algorithms=algorithms,
+                retry_failed=retry_failed,
+            )
     except KeyboardInterrupt:
         print("\nStopped. Finished fits are kept: the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -64,13 +88,20 @@ def run(
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
-def plan(sweep: SweepArgument, out: Out = None, as_json: AsJson = False) -> None:
+def plan(
+    sweep: SweepArgument,
+    out: Out = None,
+    changes: Set = None,
+    cases: Cases = None,
+    algorithms: Algorithms = None,
+    as_json: AsJson = False,
+) -> None:
     """Check a sweep, count its fits and estimate time and disk from a short sample of them."""
     from fuzzsweep.pipeline.driver.progress import duration
     from fuzzsweep.pipeline.report.wording import counted
 
     with redirect_stdout(sys.stderr):
-        ahead = fuzzsweep.plan(sweep, out)
+        ahead = fuzzsweep.plan(sweep, out, set=changes, cases=cases, algorithms=algorithms)
     if as_json:
         print_json(asdict(ahead))
         return

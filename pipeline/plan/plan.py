@@ -29,12 +29,13 @@ from fuzzsweep.sweeps.code.naming import as_text
 from fuzzsweep.sweeps.code.plugins import start_afresh
 from fuzzsweep.sweeps.code.reads import Reads
 from fuzzsweep.sweeps.effects import check_effects, left_clean
-from fuzzsweep.sweeps.entries import algorithms_of
+from fuzzsweep.sweeps.entries import algorithms_of, narrowed
 from fuzzsweep.sweeps.measures import Measure, measures_of
 from fuzzsweep.sweeps.scenes import Scene, scenes_of
 from fuzzsweep.sweeps.selection import Split, splits_of
 from fuzzsweep.sweeps.skips import runs_once, skip_reason
 from fuzzsweep.sweeps.units import draws_of
+from fuzzsweep.sweeps.variation import NoMatch
 
 MAX_FITS = 20_000_000
 _LIBRARIES = "fuzzsweep numpy scipy numba scikit-learn scikit-image pillow pandas dask zarr optuna"
@@ -44,7 +45,7 @@ class Plan:
     def __init__(self, request: Request, read_cases: ReadCases) -> None:
         """Raises one `ValueError` for bad input. The run's folder is only read."""
         start_afresh()
-        self.sweep, document, self.out, named, self.previous = request
+        self.sweep, document, self.out, named, self.previous, self.relatives = request
         is_current = self.previous and self.previous.format == FORMAT
         known = self.previous.facts | self.previous.masks if self.previous and is_current else {}
         self._catalogue = Catalogue(known, read_cases)
@@ -59,6 +60,8 @@ class Plan:
                 self._resolve(document.folder)
         except ReaderFailed as failure:
             raise failure.error from None
+        except NoMatch as error:
+            raise ValueError(str(error)) from None
         self.origin = origin_of(document.file, self.out)
         if self.previous:
             check_same_sweep(self.previous, self.manifest(None, {}), self.out, named=named)
@@ -67,13 +70,19 @@ class Plan:
         sweep = self.sweep
         self._check_size(1)
         # Names are resolved first, so that a slip in one is found before any worker has started.
-        self.algorithms = algorithms_of(sweep, folder, self._catalogue)
+        written = self._written = algorithms_of(sweep, folder, self._catalogue)
+        self.algorithms = narrowed(written, sweep.variation.algorithms)
         measures_of(sweep, folder)
-        self.scenes, noisy = scenes_of(sweep, folder, self._catalogue, self._check_size)
+        self.scenes, noisy, self._all_cases, has_images = scenes_of(
+            sweep, folder, self._catalogue, self._check_size
+        )
+        for algorithm in written:
+            algorithm.has_images = has_images
         self.draws = draws_of([scene.name for scene in self.scenes])  # by first draw
         scene_infos = [scene.info for scene in self.scenes if not scene.draw]
         self.splits = splits_of(scene_infos, sweep.select, sweep.folds)
-        self._check_selection()
+        if not sweep.variation.cases:
+            self._check_selection()
         cases = [(scene.case, scene.facts) for scene in self.scenes]
         self.metrics, self.index, self.scorers, self.deferred = measures_of(sweep, folder, cases)
         self._check_size(len(self.scenes), self.algorithms)
@@ -81,12 +90,11 @@ class Plan:
         for position, algorithm in sorted(
             enumerate(self.algorithms), key=lambda each: isinstance(each[1], Ablation)
         ):
-            with at("algorithms", position):
+            with at("algorithms", written.index(algorithm)):
                 self._list(position, algorithm)
-        if not sweep.inherits("algorithms"):
-            check_effects(self.algorithms, self.scenes)
+        check_effects(written, None if sweep.may_idle("algorithms") else self.scenes)
         self.notes = left_clean(self.algorithms, self.scenes, noisy)
-        labels = [each.label for each in self.algorithms]
+        labels = [each.label for each in written]
         with at("published"):
             names = {each.name for each in self.metrics}
             self.published = (
@@ -182,12 +190,18 @@ class Plan:
         stores = self.previous.stores if self.previous else []
         for (scene, algorithm), listed in self.listed.items():
             blocks[algorithm, listed].append(scene)
+        labels = [each.label for each in self.algorithms]
+        entries = [sweep.algorithms[self._written.index(each)] for each in self.algorithms]
+        written = sweep.model_copy(update={"algorithms": entries})
         return Manifest(
             versions={"python": platform.python_version()}
             | {n: version(n) for n in _LIBRARIES.split()},
-            sweep=json.loads(as_text(sweep.model_dump(warnings=False)), parse_constant=str),
+            sweep=json.loads(as_text(written.model_dump(warnings=False)), parse_constant=str),
             statistics=STATISTICS,
-            name=sweep.name,
+            name=f"{sweep.name} ({sweep.variation})" if sweep.variation else sweep.name,
+            variation=str(sweep.variation),
+            all_cases=self._all_cases if sweep.variation.cases else [],
+            all_algorithms=[each.label for each in self._written],
             origin=self.origin,
             trials=sweep.trials,
             draws=1 + self.scenes[-1].draw,
@@ -195,9 +209,9 @@ class Plan:
             folds=sweep.folds,
             metrics=self.metrics,
             index=self.index,
-            reference=sweep.reference,
+            reference=sweep.reference if sweep.reference in labels else None,
             aggregate=sweep.aggregate,
-            published=self.published,
+            published=[each for each in self.published if each.algorithm in labels],
             stores=[*dict.fromkeys(filter(None, [store, *stores]))],
             changed=changed,
             facts=facts,

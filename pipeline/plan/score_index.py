@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,12 +46,13 @@ class ScoreIndex:
         keys: frozenset[str],
         searched: Sequence[Measure],
         present_hashes: Callable[[list[str]], Reads],
+        borrowed: Sequence[Record] = (),
     ) -> "ScoreIndex":
         """Read the journal; and again, without what is outdated, if something read has changed."""
 
         def read(changed: Reads) -> ScoreIndex:
             index = cls(keys, searched, changed)
-            for record in read_journal(run):
+            for record in chain(read_journal(run), borrowed):
                 index.add(record)
             return index
 

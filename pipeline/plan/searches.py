@@ -114,12 +114,20 @@ class Study:
 class Rounds:
     """Advances a plan's searches as far as the journal allows."""
 
-    def __init__(self, plan: Plan, present_hashes: Callable[[list[str]], Reads]) -> None:
-        """`present_hashes` gives those of files and environment variables, by their names."""
+    def __init__(
+        self,
+        plan: Plan,
+        present_hashes: Callable[[list[str]], Reads],
+        borrowed: Sequence[Record] = (),
+    ) -> None:
+        """`present_hashes` gives those of files and environment variables, by their names.
+
+        The records that are `borrowed` count as if they were in the run's journal.
+        """
         self._plan = plan
         keys = frozenset(scorer.key for scorer in plan.scorers)
         searched = list({plan.measure_of(study.split) for study in plan.studies})
-        self.index = ScoreIndex.of_run(plan.out, keys, searched, present_hashes)
+        self.index = ScoreIndex.of_run(plan.out, keys, searched, present_hashes, borrowed)
         self._asked: dict[str, set[Fit]] = defaultdict(set)  # and not finished, by scene
         self._waiting: deque[tuple[Iterator[Round], list[tuple[str, list[Fit]]]]]
         studies = (Study(plan, self.index, record).rounds() for record in plan.studies)

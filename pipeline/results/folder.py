@@ -8,9 +8,11 @@ from pathlib import Path
 from fuzzsweep.datasets.files.writing import PARTIAL
 from fuzzsweep.datasets.locks import RUN_LOCK, Locked, is_locked, locked
 from fuzzsweep.pipeline.results.journal import segments
+from fuzzsweep.pipeline.results.label_maps import LABELS
 
 MANIFEST = "manifest.json"
 CASES = "cases.zarr"
+VARIATIONS = "variations"
 _LITTER = {".DS_Store", "desktop.ini", "Thumbs.db"}
 
 
@@ -27,7 +29,8 @@ def check_usable(run: Path) -> None:
         raise ValueError(f"{run} is a file. A run needs a folder: choose another with --out.")
     names = {entry.name for entry in run.iterdir()}
     names = {name for name in names if not (name.startswith(RUN_LOCK) or name.endswith(PARTIAL))}
-    if names - _LITTER - {CASES} and MANIFEST not in names and not segments(run):
+    foreign = names - _LITTER - {CASES, LABELS, VARIATIONS, "journal"}
+    if foreign and MANIFEST not in names and not segments(run):
         raise ValueError(f"{run} holds other files and is not a run. Choose another with --out.")
 
 

@@ -7,6 +7,7 @@ import base64
 import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -17,6 +18,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from fuzzsweep.algorithms.scoring.label_sample import POINTS
 
 Fit: TypeAlias = tuple[str, int]  # within a scene: a candidate's digest, and the seed
+Key: TypeAlias = tuple[str, str, int]  # the same, after the scene's digest
 
 FITS = "fits"  # in `Record.reads`, beside the keys of the measures
 _HEAD = b'{"crc32":"%08x","fits":'
@@ -68,6 +70,41 @@ class Record(BaseModel):
     def fits(self) -> list[Fit]:
         return list(zip(self.candidate, self.seed, strict=True))
 
+    @property
+    def keys(self) -> list[Key]:
+        return [(self.scene, *fit) for fit in self.fits]
+
+    def subset(self, positions: list[int]) -> "Record":
+        """The fits at these rising positions."""
+        if len(positions) == len(self.seed):
+            return self
+        moved = {old: new for new, old in enumerate(positions)}
+
+        def taken(column: list[Any]) -> list[Any]:
+            return [column[position] for position in positions] if column else []
+
+        def kept(by_position: dict[int, Any]) -> dict[int, Any]:
+            return {moved[old]: each for old, each in by_position.items() if old in moved}
+
+        columns = ("candidate", "seed", "seconds", "clusters", "starts")
+        update: dict[str, Any] = {name: taken(getattr(self, name)) for name in columns}
+        update |= {name: kept(getattr(self, name)) for name in ("found", "notes", "output")}
+        update |= {
+            "wall": round(self.wall * len(positions) / len(self.seed), 7),
+            "collapsed": [moved[old] for old in self.collapsed if old in moved],
+            "values": {key: taken(each) for key, each in self.values.items()},
+            "errors": {key: left for key, each in self.errors.items() if (left := kept(each))},
+            "details": {key: left for key, each in self.details.items() if (left := kept(each))},
+            "labels": self.labels if max(update["starts"], default=-1) >= 0 else "",
+        }
+        if self.clusters:
+            is_kept, sizes = np.isin(np.arange(len(self.seed)), positions), np.array(self.clusters)
+            counts = np.frombuffer(unpack(self.counts), "<u4")
+            counts = counts[is_kept.repeat(sizes * sum(self.classes))]
+            update["counts"] = pack(counts.tobytes())
+            update["label_samples"] = pack(self.samples_by_fit()[is_kept & (sizes > 0)].tobytes())
+        return self.model_copy(update=update)
+
     def outdated(self, present: Mapping[str, str]) -> set[str]:
         """FITS, or the keys of measures, if what their code read now has another hash."""
         return {
@@ -75,6 +112,11 @@ class Record(BaseModel):
             for key, reads in self.reads.items()
             if any(present.get(name, then) != then for name, then in reads.items())
         }
+
+    def to_line(self) -> bytes:
+        empty = {name for name, value in self if not value} - {"classes"}
+        body = self.model_dump_json(exclude=empty, exclude_defaults=True).encode()
+        return _HEAD % zlib.crc32(body) + body + b"}\n"
 
     def samples_by_fit(self) -> NDArray[np.uint8]:
         """(fits, points), with zeros for a failed fit."""
@@ -102,7 +144,7 @@ def segments(run: Path) -> list[Path]:
 
 def read_segment(segment: Path) -> Iterator[Record]:
     """Every intact line. The fits of a torn or damaged one count as not done."""
-    with segment.open("rb") as lines:
+    with suppress(FileNotFoundError), segment.open("rb") as lines:  # `clean` may remove one
         for line in lines:
             if line.startswith(_HEAD % zlib.crc32(body := line[_BODY])):
                 yield Record.model_validate_json(body)
@@ -128,9 +170,7 @@ class JournalWriter:
             (self._run / "journal").mkdir(exist_ok=True)
             self._file = (self._run / "journal" / f"{number:06}.jsonl").open("xb")
         for record in records:
-            empty = {name for name, value in record if not value} - {"classes"}
-            body = record.model_dump_json(exclude=empty, exclude_defaults=True).encode()
-            self._file.write(_HEAD % zlib.crc32(body) + body + b"}\n")
+            self._file.write(record.to_line())
         self._file.flush()
         os.fsync(self._file.fileno())
 

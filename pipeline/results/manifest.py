@@ -9,7 +9,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.files.writing import replace_file
+from fuzzsweep.datasets.stored_case import entry_name
 from fuzzsweep.pipeline.results.folder import MANIFEST
+from fuzzsweep.pipeline.results.journal import Key
 from fuzzsweep.sweeps.adaptive import Evaluation
 from fuzzsweep.sweeps.measures import Measure
 from fuzzsweep.sweeps.selection import Split
@@ -102,6 +104,12 @@ class Manifest(BaseModel):
     sweep: dict[str, Any]  # as written, with defaults filled in
     name: str
     origin: Origin | None = None  # None for a dict, or if it was not recorded
+    variation: str = ""  # what `--set`, `--cases` and `--algorithms` have changed, in words
+    # The whole sweep's order, which `merge` restores. Empty means that of this run.
+    all_cases: list[str] = []  # as DATASET/CASE
+    all_algorithms: list[str] = []
+    merged: list[str] = []  # the folders of the runs that `merge` made it of
+    remarks: list[str] = []  # what `merge` could not compare
     trials: int
     draws: int = 1  # of the scenes whose noise is random
     select: Selection | None
@@ -189,6 +197,23 @@ class Manifest(BaseModel):
             for s in self.scenes
             if not s.draw
         ]
+
+    def fit_keys(self) -> set[Key]:
+        """Every fit that it asks for."""
+        return {
+            (scene.digest, each.digest, scene.seed + trial)
+            for block in self.blocks
+            for scene in map(self.scenes.__getitem__, block.scenes)
+            for each in block.candidates
+            if not each.skip
+            for trial in range(1 if each.once else self.trials)
+        }
+
+    def case_entries(self) -> set[str]:
+        """The names in the store of its cases, sources, noisy data and results made elsewhere."""
+        infos = (*self.facts.values(), *self.masks.values())
+        clean = {entry_name(each) for info in infos for each in (info, *info.sources)}
+        return clean | {scene.stored_as for scene in self.scenes if scene.stored_as}
 
     def write(self, run: Path) -> None:
         content, file = self.model_dump_json().encode(), run / MANIFEST
