@@ -53,7 +53,7 @@ def report_files(results: Results, page_name: str) -> dict[str, bytes]:
     sharing = defaultdict(list)
     for table in blocks_of(Table, sections):
         sharing[table.name if table.tags else table].append(table)
-    stems = {}
+    stems: dict[Table, str] = {}
     names = (tables[0].name for tables in sharing.values())
     for stem, tables in zip(_stems(names), sharing.values(), strict=True):
         stems |= dict.fromkeys(tables, stem)

@@ -94,7 +94,7 @@ class Scoreboard:
     @cached_property
     def by_noise(self) -> list[Part]:
         """For each level of each dataset's noise, and over all datasets."""
-        parts = []
+        parts: list[Part] = []
         for dataset, table in {**self.datasets, ALL: self._contenders}.items():
             levels: list[Any] = list(table.groupby(["noise", "level"], sort=False))
             for (noise, level), rows in levels[:_MOST_LEVELS] if len(levels) > 1 else ():

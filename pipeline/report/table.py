@@ -116,7 +116,7 @@ def best_of(values: ArrayLike, sign: int) -> NDArray[np.bool_]:
 
 def name_columns(names: pd.DataFrame, summaries: Sequence[str] = ()) -> list[Column]:
     """The columns that name the rows, with the `summaries`' labels below the first."""
-    columns = []
+    columns: list[Column] = []
     for name, values in names.items():
         texts = values.map("{:g}".format, na_action="ignore") if name == "level" else values
         labels = [""] * len(summaries) if columns else summaries
