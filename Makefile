@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-deep lint docs
 
 demo: $(VENV)/installed
 	$(BIN)/fuzzsweep run quickstart
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest
+
+test-deep: $(VENV)/installed-test $(VENV)/installed-deep
+	$(BIN)/python -m pytest tests/deep
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -30,6 +30,12 @@ ALGORITHMS = {
         "Fuzzy region merging, for noisy images",
         "fuzzsweep",
     ),
+    "deep-regions": BuiltIn(
+        "deep.estimator",
+        "DeepRegions",
+        "The things in a photograph, by pretrained features",
+        "fuzzsweep",
+    ),
     "fuzzy-mrf": BuiltIn(
         "mrf.estimator",
         "FuzzyMRF",

@@ -84,6 +84,7 @@ class Method:
         self.wants |= {"X"} if self.is_estimator else set()
         takes_features = bool(self.wants & {"X", "source"})
         self.sees_features = takes_features and getattr(target, "reads_features", True)
+        self.sees_features |= "patch_features" in self.wants
         self.reads_source_labels: bool = getattr(target, "reads_source_labels", True)
         self.rules: dict[str, Allowed] = getattr(target, "parameter_rules", dict)()
         self.has_built_in_fit = _has_built_in_fit(target)

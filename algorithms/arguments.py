@@ -6,8 +6,8 @@ from typing import Any
 
 from fuzzsweep.algorithms.parameters import unknown
 
-INPUTS = ("X", "image", "image_shape", "roi", "spacing", "n_clusters", "random_state", "source")
-OPTIONAL = {"roi": None, "spacing": None}  # a caller may leave these out
+OPTIONAL = dict.fromkeys(("roi", "spacing", "patch_features"))  # a caller may leave these out
+INPUTS = ("X", "image", "image_shape", "n_clusters", "random_state", "source", *OPTIONAL)
 REQUIRED = inspect.Parameter.empty
 _ALIASES = {"features": "X", "img": "image", "seed": "random_state"}
 _ALIASES |= dict.fromkeys(("n_components", "num_clusters"), "n_clusters")

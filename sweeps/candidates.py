@@ -197,6 +197,9 @@ class Algorithm:
     ) -> BoundFunction | None:
         """Features for images pass over tables, with their parameters, and the other way round."""
         form: Form = (default.form or "image") if default else "table"
+        wants_patches = "patch_features" in self.method.wants and form == "image"
+        if wants_patches and default and not default.by_patch:  # those are for the other methods
+            default = extractor("dinov2", self._folder)
         written = params.get("features")
         tool = self._features if written is None else extractor(written, self._folder)
         if tool and self.form_of(tool, dataset) not in (None, form):
@@ -212,6 +215,11 @@ class Algorithm:
         if changes:
             changed = BoundFunction.of(tool.plugin, tool.params | changes)
             tool = replace(tool, plugin=changed.plugin, params=changed.params)
+        if wants_patches and not tool.by_patch:
+            raise ValueError(
+                f"{self.name} needs features by patch, such as dinov2, "
+                f"but {tool.plugin.attribute} gives them by pixel."
+            )
         return features_for(tool, form)
 
     def candidate(
@@ -234,6 +242,7 @@ class Algorithm:
             seeded = [each.path for each in self.method.nested_receivers(params, "random_state")]
         needs = replace(needs, **self._asked) if self._asked else needs
         features = self._features_for(written, default_features, dataset)
+        features = features and features.with_model(self._folder)
         plugin, params = self.plugin.given(params)
         key = [plugin.digest, _by_value(params, ruled), features and features.digest]
         name = digest([*key, _CALLING_CONVENTION, *seeded])

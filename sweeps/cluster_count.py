@@ -57,9 +57,12 @@ def with_count(
     holders = method.nested_receivers(params, "n_clusters")
     if not (holders or "n_clusters" in method.wants):
         return params, None
+    for name in getattr(method.target, "replaces_n_clusters", ()):
+        if params.get(name) is not None and params.setdefault("n_clusters", None) is not None:
+            raise ValueError(f"{name} and n_clusters both set the number of clusters: keep one.")
     paths = [each.path for each in holders] or method.arguments.named("n_clusters")
     names = dict.fromkeys(["n_clusters", *paths])
-    written = [name for name in names if name in own] or [n for n in names if n in implied]
+    written = [name for name in names if name in own] or [n for n in names if n in params]
     if "n_clusters" in written and len(written) > 1:
         raise ValueError(f"{' and '.join(written)} both set the number of clusters: keep one.")
     if instance is not None and not holders:

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from fuzzsweep.algorithms.imaging.features import interpolated
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import IGNORED, Case
@@ -13,13 +14,20 @@ from fuzzsweep.sweeps.tools import BoundFunction, extract, transform
 
 
 def features_of(case: Case, extractor: BoundFunction | None) -> NDArray[Any]:
-    """The samples (N, D): an image's features inside its region, or a table's, transformed."""
+    """The samples (N, D): an image's features inside its region, or a table's, transformed.
+
+    Features by patch stay (rows, columns, D), which is also how a run stores them.
+    """
     if case.form == "table" and extractor:
         return transform(extractor, case.data)
     if case.form != "image":
         return read_only(case.data)
     data = case.data if extractor is None else extract(extractor, case.data, **case.grid_inputs)
-    return read_only(case.grid.rows(data))
+    return data if extractor and extractor.by_patch else read_only(case.grid.rows(data))
+
+
+def _samples(case: Case, features: NDArray[Any]) -> NDArray[Any]:
+    return read_only(interpolated(features, case.grid)) if features.ndim == 3 else features
 
 
 def _as_source(case: Case, X: NDArray[Any], labelled: bool) -> Source | NDArray[Any]:
@@ -49,10 +57,11 @@ def method_inputs(
     labelled : bool, default False
         Whether the sources come with their labels.
     """
-    X, *others = samples
+    X, *others = map(_samples, (case, *case.sources), samples)
     sources = [_as_source(*each, labelled) for each in zip(case.sources, others, strict=True)]
     return case.grid_inputs | {
         "X": X,
+        "patch_features": samples[0] if samples[0].ndim == 3 else None,
         "image": read_only(case.data) if case.form == "image" else None,
         "n_clusters": case.n_clusters,
         "source": source_argument(sources),

@@ -1,5 +1,6 @@
 """Decides at planning whether a candidate can run on a case."""
 
+import sys
 from functools import cache
 
 import numpy as np
@@ -42,6 +43,8 @@ def feature_facts(candidate: Candidate, facts: CaseInfo) -> tuple[int, bool] | N
         return facts.bands, facts.non_negative
     if not features.is_ours:
         return None
+    if features.is_pretrained:  # the driver never runs a network
+        return features.params.get("components") or sys.maxsize, False
     if facts.form == "image":
         return _probe(features, facts.bands)
     components = int(features.params.get("n_components", 0))  # 0 for a share of the variance
@@ -82,22 +85,31 @@ def _lacking_source(candidate: Candidate, facts: CaseInfo, clusters: int | None)
     return ""
 
 
+def _unfit_features(candidate: Candidate, facts: CaseInfo) -> str:
+    features, is_volume = candidate.features, len(squeezed(facts.shape)) == 3
+    if features is None:
+        return ""
+    transfers = facts.sources and "source" in method_of(candidate.plugin).wants
+    if facts.form == "table" and transfers:
+        return "cannot transfer once a table's features leave its source's space; use `scale`"
+    if is_volume and (features.by_patch or (features.is_ours and not _handles_volumes(features))):
+        return "has features that work on 2-D images only"
+    if features.is_pretrained and facts.bands not in (1, 3):
+        return "has features that work on grey and RGB images only"
+    keeps_tokens = "components" in features.params and features.params["components"] is None
+    if features.is_pretrained and transfers and not keeps_tokens:
+        return "cannot transfer between images' own components; give dinov2 `components: null`"
+    return ""
+
+
 def skip_reason(candidate: Candidate, facts: CaseInfo) -> str:
     """Why the candidate cannot run on such a case, or nothing if it can."""
     needs = candidate.needs
     clusters = candidate.params.get("n_clusters", max(facts.cluster_counts, key=lambda k: k or 0))
     if wrong := wrong_kind(needs, facts):
         return wrong
-    features, is_volume = candidate.features, len(squeezed(facts.shape)) == 3
-    if is_volume and features and features.is_ours and not _handles_volumes(features):
-        return "has features that work on 2-D images only"
-    if (
-        facts.form == "table"
-        and features
-        and facts.sources
-        and "source" in method_of(candidate.plugin).wants
-    ):
-        return "cannot transfer once a table's features leave its source's space; use `scale`"
+    if unfit := _unfit_features(candidate, facts):
+        return unfit
     if needs.max_samples and facts.n_samples > needs.max_samples:
         return f"takes at most {needs.max_samples:,} samples"
     if lacking := _lacking_source(candidate, facts, clusters):

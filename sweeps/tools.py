@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import seed_global_generators
 from fuzzsweep.algorithms.arguments import REQUIRED, Arguments
+from fuzzsweep.algorithms.deep.features import dinov2
+from fuzzsweep.algorithms.deep.weights import DEFAULT_MODEL, LIBRARIES, model_files
 from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.needs import Needs, Resources
@@ -20,8 +22,11 @@ from fuzzsweep.algorithms.parameters import check_parameters
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.transforms import TRANSFORMS, unchanged
 from fuzzsweep.datasets.case import GRID_INPUTS, Form
+from fuzzsweep.sweeps.code.hashes import file_hash
 from fuzzsweep.sweeps.code.naming import by_value, digest
 from fuzzsweep.sweeps.code.plugins import Plugin, find
+
+_MODEL = "the pretrained model"  # among the hashes of an extractor's code
 
 
 def departures(params: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,6 +66,10 @@ def arguments_of(plugin: Plugin) -> Arguments:
     return plugin.derived(_after_the_first)
 
 
+def _model_hash(model: str | Path) -> str:
+    return digest([file_hash(file) for file in model_files(model)])
+
+
 @dataclass(frozen=True, eq=False)
 class BoundFunction:
     plugin: Plugin
@@ -87,13 +96,39 @@ class BoundFunction:
         return self.plugin.is_ours
 
     @property
+    def is_pretrained(self) -> bool:
+        return self.is_ours and self.plugin.load() is dinov2
+
+    @property
+    def by_patch(self) -> bool:
+        """Whether it is an extractor that gives features for patches, and not for pixels."""
+        return bool(getattr(self.plugin.load(), "by_patch", False))
+
+    @property
     def is_stored(self) -> bool:
-        """Whether a run stores its features. Ours are made about as fast as they would be read."""
-        return not self.is_ours or self.resources != Resources()
+        """Whether a run stores its features. Our filters are about as fast as reading would be."""
+        return not self.is_ours or self.is_pretrained or self.resources != Resources()
+
+    def with_model(self, folder: Path) -> "BoundFunction":
+        """With its model's files in its key, if it has any. This may download them.
+
+        A model's folder is relative to `folder`.
+        """
+        if not self.is_pretrained:
+            return self
+        model = self.params.get("model", DEFAULT_MODEL)
+        if (place := folder / Path(model).expanduser()).is_dir():
+            model = str(place.absolute())
+        code = self.plugin.code | {_MODEL: _model_hash(model)}
+        plugin = replace(self.plugin, code=code, packages=LIBRARIES)
+        return replace(self, plugin=plugin, params=self.params | {"model": model})
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.plugin.digest, by_value(self.params) if self.is_ours else self.params])
+        params = self.params
+        if _MODEL in self.plugin.code:  # it counts by its content, whatever it is called
+            params = {name: value for name, value in params.items() if name != "model"}
+        return digest([self.plugin.digest, by_value(params) if self.is_ours else params])
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -117,6 +152,10 @@ class BoundFunction:
         if not self.is_ours:
             seed_global_generators(offered.get("random_state", 0))
         params = self.plugin.completed(self.params)
+        if _MODEL in self.plugin.code and _model_hash(params["model"]) != self.plugin.code[_MODEL]:
+            raise ValueError(
+                f"The model {params['model']} has other files here than where the run was planned."
+            )
         with self.plugin.running(params):
             if _is_transformer(function):
                 return function(**named | deepcopy(params)).fit_transform(first)
@@ -179,20 +218,31 @@ def extract(tool: BoundFunction, image: NDArray[Any], **grid_inputs: Any) -> NDA
     """Features (*shape, D) of an image, on the grid that `Case.grid_inputs` describes.
 
     A user's extractor may leave out the last axis, and may return a row for each sample of the
-    grid or of the region. What it gives outside the region is not looked at.
+    grid or of the region. What it gives outside the region is not looked at. One that works
+    `by_patch` gives (rows, columns, D).
     """
     features_for(tool, "image")  # refuses a table's
     grid = Grid.of_image(image, **grid_inputs)
     offered = {"image_shape": grid.shape, "roi": grid.roi, "spacing": grid_inputs.get("spacing")}
     features = np.asarray(tool(image if tool.is_ours else image.copy(), **offered))
+    if not tool.by_patch:
+        features = _on_grid(features, grid)
+    elif features.ndim != 3 or not features.size or grid.cropped.ndim != 2:
+        raise ValueError(
+            f"Features by patch must be (rows, columns, D) of a 2-D image, not {features.shape} "
+            f"of {grid.shape}."
+        )
+    if not np.isfinite(features if tool.by_patch else grid.gather(features)).all():
+        raise ValueError("The features contain NaN or infinity.")
+    dtype = np.float64 if features.dtype == np.float64 else np.float32
+    return read_only(np.ascontiguousarray(features, dtype))
+
+
+def _on_grid(features: NDArray[Any], grid: Grid) -> NDArray[Any]:
     is_flat = features.ndim in (1, 2) and len(features) in (grid.n_samples, math.prod(grid.shape))
     if not is_flat and grid.shape not in (features.shape, features.shape[:-1]):
         wanted = ", ".join(map(str, grid.shape))
         raise ValueError(f"Features must have the shape ({wanted}, D), not {features.shape}.")
     if is_flat and len(features) == grid.n_samples:
         features = grid.scatter(features)
-    features = features.reshape(*grid.shape, -1)
-    if not np.isfinite(grid.gather(features)).all():
-        raise ValueError("The features contain NaN or infinity.")
-    dtype = np.float64 if features.dtype == np.float64 else np.float32
-    return read_only(np.ascontiguousarray(features, dtype))
+    return features.reshape(*grid.shape, -1)

@@ -1,7 +1,8 @@
 """Feature extractors: an image or volume, with or without channels, to features (*grid, D).
 
 Each takes `image_shape`, `roi` and `spacing` as `Grid.of_image` does, reads nothing outside the
-region, and gives 0 there.
+region, and gives 0 there. One with the attribute `by_patch` gives (rows, columns, D) instead, for
+patches that tile the least box around the region.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fuzzsweep.algorithms.deep.features import dinov2
 from fuzzsweep.algorithms.imaging.gabor import gabor
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.imaging.images import on_unit_scale
@@ -48,4 +50,23 @@ def lab(
     return grid.scatter(rgb2lab(bands))
 
 
-FEATURES: dict[str, Callable[..., NDArray[Any]]] = {"pixels": pixels, "lab": lab, "gabor": gabor}
+def interpolated(patches: NDArray[Any], grid: Grid) -> NDArray[Any]:
+    """From patches (rows, columns, D) to the samples (N, D), linearly between their centres."""
+    box = grid.cropped
+    for axis, length in enumerate(box.shape):
+        count = patches.shape[axis]
+        places = ((np.arange(length) + 0.5) * count / length - 0.5).clip(0, count - 1)
+        before, share = places.astype(np.intp), (places % 1).astype(patches.dtype)
+        steps = np.diff(patches, axis=axis, append=patches.take([-1], axis)).take(before, axis)
+        steps *= share.reshape(-1, *[1] * (2 - axis))
+        steps += patches.take(before, axis)
+        patches = steps
+    return box.rows(patches)
+
+
+FEATURES: dict[str, Callable[..., NDArray[Any]]] = {
+    "pixels": pixels,
+    "lab": lab,
+    "gabor": gabor,
+    "dinov2": dinov2,
+}

@@ -96,7 +96,7 @@ def segment(
         list[str] | None,
         typer.Option("--param", "-p", metavar="NAME=VALUE", help="For the algorithm."),
     ] = None,
-    features: Annotated[str | None, typer.Option(help="pixels, lab or gabor.")] = None,
+    features: Annotated[str | None, typer.Option(help="pixels, lab, gabor or dinov2.")] = None,
     source: Annotated[
         list[Path] | None, typer.Option(help="An image to transfer from; may be repeated.")
     ] = None,

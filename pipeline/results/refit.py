@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.adapter import Fitted, own_generators
+from fuzzsweep.algorithms.deep.weights import without_downloads
 from fuzzsweep.algorithms.imaging.features import FEATURES
 from fuzzsweep.algorithms.scoring.contingency import encode, renumbered
 from fuzzsweep.algorithms.scoring.label_sample import LabelSampler
@@ -50,7 +51,7 @@ def _candidate(rows: Rows, row: int) -> Candidate | None:
     if name not in ALGORITHMS or not _is_built_in(params.get("features", "pixels")):
         return None
     for written in _built_in_features(rows.manifest.sweep):
-        with suppress(ValueError):  # the parameters may belong to other features
+        with without_downloads(), suppress(ValueError):  # the parameters may be other features'
             algorithm = Algorithm(Entry(name=name, params=params), rows.folder)
             tool = written and extractor(written, rows.folder)
             candidate = algorithm.candidate({}, tool and features_for(tool, tool.form or "image"))

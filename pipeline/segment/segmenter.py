@@ -27,7 +27,7 @@ from fuzzsweep.sweeps.code.plugins import without_keys
 from fuzzsweep.sweeps.inputs import features_of, inputs_for
 from fuzzsweep.sweeps.skips import skip_reason
 from fuzzsweep.sweeps.sweep import Entry
-from fuzzsweep.sweeps.tools import extractor
+from fuzzsweep.sweeps.tools import extractor, features_for
 
 DEFAULT_ALGORITHM = "auto"
 DEFAULT_WITH_PARAMETERS = "region-merging"  # since auto has none
@@ -77,16 +77,20 @@ class Segmenter:
         if source_clusters and not sources:
             raise ValueError("The source's number of clusters was given, but no source image.")
         default = DEFAULT_WITH_PARAMETERS if params else DEFAULT_ALGORITHM
-        entry = Entry(name=algorithm or default, params=dict(params))
+        entry = Entry(name=algorithm or default, params=dict(params), features=features)
         if features is not None and "features" in params:
             raise ValueError("The features are given twice: as an option and as a parameter.")
         with without_keys(), own_generators():  # a user's module may draw as it is imported
-            usual = extractor(features or "pixels", Path.cwd())
+            usual = features_for(extractor(features or "pixels", Path.cwd()), "image")
+            assert usual is not None
             self._candidate = Algorithm(entry, Path.cwd()).candidate({}, usual)
         self._features = self._candidate.features or usual
         self._method, self._label = method_of(self._candidate.plugin), self._candidate.label
-        if n_clusters and params.get("n_clusters", n_clusters) is None:
-            raise ValueError(f"n_clusters is set to None, but {n_clusters} clusters are wanted.")
+        if n_clusters and self._candidate.params.get("n_clusters", n_clusters) is None:
+            raise ValueError(
+                f"The parameters leave the number of clusters to {self._label}, "
+                f"but {n_clusters} clusters are wanted."
+            )
         self._n_clusters = self._settled(n_clusters)
         asks_features = features is not None or any(map(is_feature, params))
         if asks_features and not self._method.sees_features:

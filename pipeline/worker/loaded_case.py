@@ -49,6 +49,11 @@ class Features(NamedTuple):
     inputs: dict[bool, dict[str, Any]]  # by whether the sources' labels are given
     entries: list[Entry]
 
+    @property
+    def nbytes(self) -> int:
+        """Features by patch take most of their room once they are interpolated."""
+        return max(_size(self.entries), int(self.inputs[False]["X"].nbytes) * bool(self.entries))
+
 
 def _size(entries: list[Entry]) -> int:
     return sum(array.nbytes for entry in entries for array in entry.arrays.values())
@@ -72,7 +77,7 @@ class LoadedCase:
 
     @property
     def nbytes(self) -> int:
-        features = sum(_size(each.entries) for each in self._features.values())
+        features = sum(each.nbytes for each in self._features.values())
         return _size(self._entries) + features + self._intermediates.nbytes
 
     def find_structure(self) -> None:
@@ -113,13 +118,15 @@ class LoadedCase:
                 samples.append(read_only(entries[-1].arrays["data"]))
             else:
                 samples.append(features_of(case, None))
-        inputs = {each: method_inputs(self._case, samples, labelled=each) for each in (False, True)}
+        inputs = dict.fromkeys((False, True), method_inputs(self._case, samples))
+        if self._case.sources:
+            inputs[True] = method_inputs(self._case, samples, labelled=True)
         return Features(inputs, entries)
 
     def features(self, extractor: BoundFunction | None) -> Features:
         name = extractor.digest if extractor else ""
         if name not in self._features:
-            if sum(_size(each.entries) for each in self._features.values()) > BUDGET:
+            if sum(each.nbytes for each in self._features.values()) > BUDGET:
                 self._features.clear()
                 self._intermediates = Intermediates(BUDGET, sizeof, self._steps.clock)
             found = self._features[name] = self._extract(extractor)

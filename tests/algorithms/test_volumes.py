@@ -201,7 +201,7 @@ def test_what_is_2d_by_nature_refuses_a_volume():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", FEATURES)
+@pytest.mark.parametrize("name", sorted(FEATURES.keys() - {"dinov2"}))  # see tests/deep
 def test_features_ignore_the_outside_and_a_lone_axis(name):
     extract = FEATURES[name]
     expected, *others = (extract(image, roi=DISC) for image in with_outsides(TEXTURES, DISC))

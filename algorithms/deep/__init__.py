@@ -1,0 +1,1 @@
+"""Pretrained features, and our method on them. Only `network` imports PyTorch."""

@@ -1,0 +1,41 @@
+"""Two regions are a figure and its ground, which a normalised cut finds (Shi and Malik 2000).
+
+The top of the hierarchy is a poor guess at them, since a ground of sky and grass is two things.
+"""
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial.distance import cdist
+
+from fuzzsweep.algorithms.deep.hierarchy import Hierarchy
+from fuzzsweep.algorithms.deep.superpixels import group_means
+from fuzzsweep.algorithms.kernels.lanes import Array
+
+_REGIONS = 60  # of the hierarchy, which the cut keeps whole
+_WIDTH = 0.5  # of the affinity, as a share of the mean squared distance
+
+
+def figure_and_ground(hierarchy: Hierarchy, features: Array, frame: float) -> Array:
+    """Labels (N,) of 0 and 1, given the features (S, D) of at least two superpixels.
+
+    All regions attract each other as far as they are alike, whether or not they touch. So do
+    those along the image's frame, and these links weigh `frame` times as much as the others.
+    """
+    regions, leaf_sizes = hierarchy.of_superpixels(_REGIONS), np.bincount(hierarchy.superpixels)
+    labels = regions[hierarchy.superpixels]
+    means, sizes = group_means(regions, features, leaf_sizes), np.bincount(labels) / len(labels)
+    squares = cdist(means, means, "sqeuclidean")
+    links = np.exp(-squares / (_WIDTH * sizes @ squares @ sizes + 1e-12)) * np.outer(sizes, sizes)
+
+    image = hierarchy.grid.cropped.scatter(labels, -1)
+    rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    exposure = np.bincount(rim[rim >= 0], minlength=len(sizes)) / len(rim)
+    links = links / links.sum() + frame * np.outer(exposure, exposure)
+
+    degrees = links.sum(axis=1)
+    fiedler = eigh(np.diag(degrees) - links, np.diag(degrees), subset_by_index=(1, 1))[1][:, 0]
+    splits = np.argsort(np.argsort(fiedler)) < np.arange(1, len(sizes))[:, None]
+    severed = np.sum((splits @ links) * ~splits, axis=1)
+    best = splits[np.argmin(severed / (splits @ degrees) + severed / (~splits @ degrees))]
+    is_figure = best if exposure @ best < exposure @ ~best else ~best
+    return np.asarray(is_figure[labels], np.intp)
