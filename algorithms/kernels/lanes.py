@@ -137,6 +137,21 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, index, lanes), emit
 
 
+@_intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache. An index beyond the array does no harm."""
+    count, word = _count(array.dtype, TILE_BYTES), ir.IntType(32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        row = builder.bitcast(_row(context, builder, signature, values, count), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, TILE_BYTES, 64):  # for reading, into every level, as data
+            builder.call(function, [builder.gep(row, [word(line)]), word(0), word(3), word(1)])
+
+    return types.void(array, index), emit
+
+
 def _filling(width: int) -> Callable[..., Lanes]:
     def fill(typing: Any, array: Any, value: Any) -> Any:
         lanes = _LanesType(array.dtype, _count(array.dtype, width))
@@ -185,10 +200,17 @@ def accumulate(typing: Any, sums: Any, index: Any, left: Any, right: Any) -> Any
     return types.void(sums, index, left, right), emit
 
 
-def _sum_across(builder: Any, vector: Any) -> Any:
-    while vector.type.count > 1:
+def _folded(builder: Any, vector: Any, count: int) -> Any:
+    while vector.type.count > count:
         vector = builder.fadd(*_split(builder, vector, 2))
-    return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
+    return vector
+
+
+def _sum_across(builder: Any, vector: Any) -> Any:
+    # The last additions round the most. In float32 they would decide when a fit of one tile stops.
+    vector = _folded(builder, vector, 32)
+    doubles = builder.fpext(vector, ir.VectorType(ir.DoubleType(), vector.type.count))
+    return builder.extract_element(_folded(builder, doubles, 1), ir.IntType(32)(0))
 
 
 @_intrinsic

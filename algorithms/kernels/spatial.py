@@ -26,12 +26,15 @@ from fuzzsweep.algorithms.kernels.lanes import (
     load,
     maximum,
     minimum,
+    prefetch,
     store,
     total,
     where,
 )
 from fuzzsweep.algorithms.kernels.powers import decay, power
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, weigh
+
+_EARLY = 2  # tiles, by which FLICM's step asks for memory before it needs it
 
 
 class Stencil(NamedTuple):
@@ -89,24 +92,28 @@ def _trade_weights(weights: Array, place: int, stencil: Stencil, planes: Array) 
         store(weights, n, where(calmer, 2 + share, 2 - share) * stencil.weights[n])
 
 
-@kernel
-def dissent(
-    first: int,
-    last: int,
+@inline
+def _put_dissents(
+    ring: Array,
+    tile: int,
     values: Array,
     mass: Array,
     centres: Array,
     m: float,
     trade_off: TradeOff | None,
     memberships: Array,
-    dissents: Array,
 ) -> None:
-    """Fill the planes `dissents` with (1 - u)**m × distance; u is (K, tiles, lanes)."""
-    for tile in range(first * BLOCK, min(last * BLOCK, len(values))):
-        for k in range(len(centres)):
+    """Put a tile's (1 - u)**m × distance into the ring; zeros for one beyond the frame."""
+    length = ring.shape[1] - values.shape[2]
+    place = tile * values.shape[2] % length
+    for k in range(len(centres)):
+        dissent = fill(values, 0)
+        if 0 <= tile < len(values):
             doubt = power(maximum(1 - load(memberships, (k, tile)), 0), m) * load(mass, tile)
-            distance = _distance(squared_distance(values, tile, centres, k), trade_off)
-            store(dissents, (k, _place(dissents, values, tile)), doubt * distance)
+            dissent = doubt * _distance(squared_distance(values, tile, centres, k), trade_off)
+        store(ring, (k, place), dissent)
+        if place == 0:
+            store(ring, (k, length), dissent)
 
 
 @kernel
@@ -118,40 +125,60 @@ def flicm_step(
     centres: Array,
     m: float,
     trade_off: TradeOff | None,
-    dissents: Array,
     stencil: Stencil,
+    before: Array,
     memberships: Array,
     labels: Array,
     sums: Array,
     objective: Array,
 ) -> None:
-    """Fill the last four, for FLICM or, with a `trade_off`, for KWFLICM."""
-    clusters, features = centres.shape
-    costs = aligned_zeros((clusters, values.shape[2]), values)
-    distances = aligned_zeros((clusters, values.shape[2]), values)
-    traded = aligned_zeros((len(stencil.shifts), values.shape[2]), values)
+    """Fill the last four, for FLICM or, with a `trade_off`, for KWFLICM. `labels` may be empty.
+
+    What a pixel adds to its neighbours' costs follows from the memberships `before`. It is computed
+    just ahead of the window, into a ring of tiles that stays in the cache. The ring's first tile is
+    repeated at its end, so that lanes can start anywhere.
+    """
+    (clusters, features), lanes, shifts = centres.shape, values.shape[2], stencil.shifts
+    reach = (shifts[-1] if len(shifts) else 0) // lanes + 2  # in tiles
+    length, ahead = (2 * reach + 1) * lanes, first * BLOCK - reach
+    ring = aligned_zeros((clusters, length + lanes, 1), values)
+    costs = aligned_zeros((clusters, lanes), values)
+    distances = aligned_zeros((clusters, lanes), values)
+    traded = aligned_zeros((len(shifts), lanes), values)
     running = accumulators((clusters, features + 1), values)
     for block in range(first, last):
         objective[block] = 0
         for tile in tiles_of(block, values):
-            place, terms = _place(dissents, values, tile), fill(values, 0)
+            while ahead <= tile + reach:
+                _put_dissents(ring, ahead, values, mass, centres, m, trade_off, before)
+                ahead += 1
             if trade_off is not None:
-                _trade_weights(traded, place, stencil, trade_off.planes)
+                planes = trade_off.planes
+                _trade_weights(traded, _place(planes, values, tile), stencil, planes)
+            place, terms = tile * lanes % length, fill(values, 0)
+            prefetch(mass, ahead + _EARLY)
+            for d in range(features):
+                prefetch(values, (ahead + _EARLY, d))
             for k in range(clusters):
-                if trade_off is None:
-                    factor = _around(dissents, k, place, stencil)
-                else:
-                    factor = fill(values, 0)
-                    for n in range(len(traded)):
-                        factor += load(dissents, (k, place + stencil.shifts[n])) * load(traded, n)
+                prefetch(before, (k, ahead + _EARLY))
+                factor = fill(values, 0)
+                for n in range(len(shifts)):
+                    there = place + shifts[n]
+                    there += length * ((there < 0) - (there >= length))
+                    if trade_off is None:
+                        factor += load(ring, (k, there)) * stencil.weights[n]
+                    else:
+                        factor += load(ring, (k, there)) * load(traded, n)
                 terms += factor * load(mass, tile)
                 distance = _distance(squared_distance(values, tile, centres, k), trade_off)
                 store(distances, k, distance)
                 store(costs, k, distance + factor)
-            store(labels, tile, cheapest(costs))
+            if len(labels):
+                store(labels, tile, cheapest(costs))
             weigh(Fuzzy(m), costs, True)
             for k in range(clusters):
                 store(memberships, (k, tile), load(costs, k))
+                prefetch(memberships, (k, tile + _EARLY))
                 weight = power(load(costs, k), m) * load(mass, tile)
                 terms += weight * load(distances, k)
                 if trade_off is not None:

@@ -12,8 +12,9 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.imaging.images import value_range
 from fuzzsweep.algorithms.imaging.neighbourhood import Neighbourhood, Window
-from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.kernels.spatial import TradeOff, dissent, flicm_step
+from fuzzsweep.algorithms.kernels.cmeans import partition
+from fuzzsweep.algorithms.kernels.lanes import Array, aligned_zeros
+from fuzzsweep.algorithms.kernels.spatial import TradeOff, flicm_step
 from fuzzsweep.algorithms.sharing import read_only, shared
 from fuzzsweep.algorithms.spatial.base import Spatial
 from fuzzsweep.algorithms.spatial.frame import Frame
@@ -39,20 +40,21 @@ class FLICM(Spatial):
         self, X: Array, samples: Tiles, frame: Frame, start: Centres, trade_off: TradeOff | None
     ) -> Self:
         clusters, tiles = self.n_clusters, frame.tiles
-        stencil, dissents = frame.stencil(frame.near.weights), frame.planes(clusters)
-        memberships = tiles.tiled(tiles.partition(self._fuzzy, start)[0].T)
-        labels = np.empty(tiles.mass.shape, np.int32)
+        stencil = frame.stencil(frame.near.weights)
+        shape, labels = (clusters, *tiles.mass.shape), np.empty(tiles.mass.shape, np.int32)
+        before, memberships = aligned_zeros(shape, tiles.mass), aligned_zeros(shape, tiles.mass)
+        tiles.run(partition, clusters, tiles.narrow(start), self._fuzzy, memberships, labels)
         sums, objective = np.empty((tiles.blocks, clusters, X.shape[1] + 1)), np.empty(tiles.blocks)
-        outputs = memberships, labels, sums, objective
 
-        def step(centres: Centres) -> WeightedSums:
-            model = tiles.mass, tiles.narrow(centres), float(self.m), trade_off
-            tiles.run(dissent, clusters, *model, memberships, dissents)
-            tiles.run(flicm_step, 2 * clusters, *model, dissents, stencil, *outputs)
+        def step(centres: Centres, labels: Array = labels[:0]) -> WeightedSums:
+            nonlocal before, memberships
+            before, memberships = memberships, before
+            model = tiles.mass, tiles.narrow(centres), float(self.m), trade_off, stencil, before
+            tiles.run(flicm_step, 3 * clusters, *model, memberships, labels, sums, objective)
             return WeightedSums(np.add.reduce(sums), float(objective.sum()))
 
         centres = self._descend(samples, step, start)
-        step(centres)
+        step(centres, labels)
         return self._keep(samples, centres, frame.partition(memberships, labels), X.dtype)
 
 

@@ -41,7 +41,10 @@ class Frame:
         self._mass = aligned_zeros((count, lanes), samples.mass)
         self._fill(self._mass.reshape(1, -1), np.ones((samples.n_samples, 1), bool))
         values = aligned_zeros((count, samples.n_features, lanes), samples.mass)
-        values[:] = self.tiled(self.planes_of(samples.rows())).transpose(1, 0, 2)
+        plane = np.zeros((1, count, lanes), values.dtype)
+        for d in range(samples.n_features):
+            self._fill(plane, samples.untiled(samples.values[:, d])[:, None])
+            values[:, d] = plane[0]
         self.tiles = replace(
             samples, values=read_only(values), mass=read_only(self._mass), n_samples=size
         )
@@ -82,8 +85,10 @@ class Frame:
 
     def gather(self, tiled: Array) -> Array:
         """The samples' own numbers (N, C) among (C, tiles, lanes)."""
-        grid = self.near.grid
-        return np.array([grid.gather(image) for image in self.images(tiled)]).T
+        grid, images = self.near.grid, self.images(tiled)
+        if grid.roi is None:
+            return images.copy().reshape(len(images), -1).T
+        return np.array([grid.gather(image) for image in images]).T
 
     def partition(self, memberships: Array, labels: Array) -> tuple[Array, Array]:
         """The samples' memberships (N, K) and labels (N,), from those of the tiles."""
