@@ -1,6 +1,7 @@
 """Detects fits that end with fewer clusters than were asked for."""
 
 import warnings
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from fuzzsweep.algorithms.engine.loop import Centres
+from fuzzsweep.algorithms.engine.tiles import Samples
 
 
 class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]
@@ -18,23 +20,27 @@ class CollapseWarning(ConvergenceWarning):  # type: ignore[misc]
         super().__init__(f"Collapsed: {cause}")  # a sweep filters by this, without importing us
 
 
-def report_collapse(centres: Centres, memberships: NDArray[Any], variance: float) -> bool:
+def _alike(first: NDArray[Any], second: NDArray[Any], weights: NDArray[Any] | float) -> bool:
+    difference, total = np.abs(first - second) * weights, (first + second) * weights
+    return bool(difference.sum() <= 0.05 * total.sum())
+
+
+def report_collapse(samples: Samples, centres: Centres, memberships: NDArray[Any]) -> bool:
     """Warn and return True if two centres have collapsed onto each other.
 
     They have if they lie within a tenth of the data's spread, and their memberships differ by
     under 5%. The second test clears tight, distinct clusters beside a distant one.
     """
-    close = cdist(centres, centres, "sqeuclidean") <= 0.01 * variance
+    close = cdist(centres, centres, "sqeuclidean") <= 0.01 * samples.variance
     if np.count_nonzero(close) == len(centres):
         return False
-    for i, j in np.argwhere(np.triu(close, 1)):
-        first, second = memberships[:, i], memberships[:, j]
-        if np.abs(first - second).sum() <= 0.05 * (first + second).sum():
+    for i, j in combinations(range(len(centres)), 2):
+        if close[i, j] and _alike(memberships[:, i], memberships[:, j], samples.weights):
             message = (
                 f"centres {i} and {j} have run together. "
                 "Fewer clusters or a less fuzzy model may part them."
             )
-            warnings.warn(CollapseWarning(message), stacklevel=4)
+            warnings.warn(CollapseWarning(message), stacklevel=5)
             return True
     return False
 

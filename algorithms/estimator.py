@@ -1,5 +1,6 @@
 """What all our estimators have in common: checked parameters, checked input and one seed."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Allowed, Count, RandomState, check_parameters, rules_of
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources, each_source
+from fuzzsweep.algorithms.source import CheckedSource, Source, Sources, each_source
 
 _FLOATS = (np.float64, np.float32)
+_NO_LABELS = np.empty(0)
 
 
 def as_samples(X: ArrayLike, name: str = "X") -> NDArray[Any]:
@@ -32,12 +34,25 @@ def _check_finite(X: NDArray[Any], name: str) -> None:
     assert_all_finite(X, input_name=name)
 
 
-def source_samples(X: ArrayLike, n_features: int) -> NDArray[Any]:
-    """A source's samples or prototypes, checked against the target's number of features."""
-    samples = as_samples(X, "source")
-    if samples.shape[1] != n_features:
-        raise ValueError(f"The source has {samples.shape[1]} features, but X has {n_features}.")
-    return samples
+def as_weights(sample_weight: ArrayLike, n_samples: int) -> NDArray[np.float64]:
+    """`sample_weight` as (N,) numbers; as in scikit-learn, one number is every sample's weight."""
+    try:
+        weights = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}.") from error
+    if weights.ndim == 0:
+        weights = weights.repeat(n_samples)
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight must have the shape {(n_samples,)}, not {weights.shape}.")
+    if not np.isfinite(weights).all():
+        raise ValueError(f"sample_weight is not finite for sample {np.isfinite(weights).argmin()}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative for sample {weights.argmin()}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for all samples, which leaves none to cluster.")
+    if not 1e-100 < weights.max() < 1e100:
+        raise ValueError(f"The largest sample_weight is {weights.max():g}: rescale them.")
+    return weights
 
 
 def check_clusters(n_clusters: int, n_samples: int, name: str = "X") -> None:
@@ -88,14 +103,47 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             check_clusters(self.n_clusters, len(samples))
         return samples
 
-    def check_sources(self, source: Sources) -> list[Source | ArrayLike]:
-        """`each_source`, after `_samples`: a DataFrame must have the columns of X, in order."""
-        sources = each_source(source)
-        wanted = list(getattr(self, "feature_names_in_", ()))
-        for each in sources if wanted else ():
-            names = list(getattr(each.X if isinstance(each, Source) else each, "columns", wanted))
+    def _source_samples(self, X: ArrayLike) -> NDArray[Any]:
+        """A source's samples or prototypes, which must have the features of the target."""
+        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            names, wanted = list(X.columns), list(self.feature_names_in_)
             if names != wanted:
                 raise ValueError(f"The source has the columns {names}, but X has {wanted}.")
+        samples = as_samples(X, "source")
+        if samples.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"The source has {samples.shape[1]} features, but X has {self.n_features_in_}."
+            )
+        return samples
+
+    def _sources(self, source: Sources) -> list[CheckedSource]:
+        """The sources that are not empty, checked against `needs`. Call it after `_samples`."""
+        needs, sources = self.needs, []
+        for each in each_source(source):
+            if not isinstance(each, Source):
+                if needs.source in ("data", "labels"):
+                    raise ValueError(
+                        "This method needs the source's samples, not prototypes: pass Source(X)."
+                    )
+                prototypes = self._source_samples(each)
+                sources.append(CheckedSource(prototypes, len(prototypes), _NO_LABELS, True))
+            elif np.size(each.X):
+                samples, n_clusters = self._source_samples(each.X), each.clusters(self.n_clusters)
+                labels = np.asarray(each.labels) if needs.source == "labels" else _NO_LABELS
+                if needs.source == "labels" and labels.shape != (len(samples),):
+                    raise ValueError(
+                        "This method needs a label for each source sample: pass Source(X, labels)."
+                    )
+                sources.append(CheckedSource(samples, n_clusters, labels, False))
+        if needs.source and not sources:
+            warnings.warn("No source was given, so nothing is transferred.", stacklevel=3)
+        if needs.equal_clusters and sources:
+            found = max(each.n_clusters for each in sources)
+            if found != self.n_clusters:
+                raise ValueError(
+                    f"The source has {found} clusters, but must have the target's "
+                    f"{self.n_clusters}."
+                )
         return sources
 
 

@@ -25,32 +25,36 @@ class Allowed:
         return Allowed(self.text, lambda value: value is None or self.test(value))
 
 
+def _is_a(kind: type, value: object) -> bool:
+    """`isinstance` without booleans. Its test of an abstract type is slow beside a small fit."""
+    return type(value) is int or (isinstance(value, kind) and not isinstance(value, bool))
+
+
 def number(text: str, test: Callable[[Any], bool]) -> Allowed:
     """A finite number that passes `test`."""
     return Allowed(
         f"a number {text}",
-        lambda v: isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) and test(v),
+        lambda v: (isinstance(v, float) or _is_a(Real, v)) and math.isfinite(v) and test(v),
     )
 
 
 def whole(least: int) -> Allowed:
     return Allowed(
-        f"a whole number of at least {least}",
-        lambda v: isinstance(v, Integral) and not isinstance(v, bool) and int(v) >= least,
+        f"a whole number of at least {least}", lambda v: _is_a(Integral, v) and v >= least
     )
 
 
 def one_of(*choices: Any) -> Allowed:
     return Allowed(
         "one of " + ", ".join(map(repr, choices)),
-        lambda value: np.ndim(value) == 0 and value in choices,
+        lambda value: (isinstance(value, str) or np.ndim(value) == 0) and value in choices,
     )
 
 
 def named_start(*names: str) -> Allowed:
     named = one_of(*names)
     return Allowed(
-        f"{named.text} or an array of centres", lambda v: np.ndim(v) == 2 or named.test(v)
+        f"{named.text} or an array of centres", lambda v: named.test(v) or np.ndim(v) == 2
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +26,15 @@ class Source:
         if self.n_clusters is not None:
             return self.n_clusters
         return otherwise if self.labels is None else len(np.unique(np.asarray(self.labels)))
+
+
+class CheckedSource(NamedTuple):
+    """A source as an estimator has checked it: samples to cluster, or else ready prototypes."""
+
+    X: NDArray[Any]
+    n_clusters: int
+    labels: NDArray[Any]  # empty unless the method needs them
+    are_prototypes: bool
 
 
 Sources: TypeAlias = Source | ArrayLike | list[Source | ArrayLike] | None

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from fuzzsweep.algorithms.baselines.domains import source_domain
+from fuzzsweep.algorithms.baselines.domains import one_domain
 from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.engine.lloyd import nearest
 from fuzzsweep.algorithms.engine.loop import Centres, FitResult, WeightedSums, alternate
@@ -129,7 +129,7 @@ class CKM(Clusterer):
         rng = np.random.default_rng(seed)
         self.note_, self.source_rows_ = "", np.empty(0, np.intp)
         own_pairs_only = source is None and len(must) + len(cannot) > 0
-        if not own_pairs_only and (domain := source_domain(self, source, X)):
+        if not own_pairs_only and (domain := one_domain(self._sources(source))):
             drawn = rng.choice(len(domain.X), min(self.n_labelled, len(domain.X)), replace=False)
             rows, self.source_rows_ = np.vstack([X, domain.X[drawn]]), drawn
             _, firsts, classes = np.unique(

@@ -5,11 +5,11 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.baselines.domains import source_domain, stacked
+from fuzzsweep.algorithms.baselines.domains import one_domain, stacked
 from fuzzsweep.algorithms.collapse import report_empty
+from fuzzsweep.algorithms.engine.levels import tiles_or_levels
 from fuzzsweep.algorithms.engine.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.engine.starts import Init
-from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
@@ -37,13 +37,13 @@ class CombKM(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with those of `source`, or else alone; `y` is ignored."""
         X = self._samples(X)
-        domain = source_domain(self, source, X)
-        tiles = shared(Tiles.of, stacked(X, domain.X) if domain else X)
+        domain = one_domain(self._sources(source))
+        tiles = shared(tiles_or_levels, stacked(X, domain.X) if domain else X)
         seed = draw_seed(self.random_state)
         centres, self.objective_history_ = kmeans(
             tiles, self.n_clusters, seed, self.init, self.max_iter, self.tol
         )
-        labels = nearest(tiles, centres)[1]
+        labels = tiles.expanded(nearest(tiles, centres)[1])
         self.labels_, self.collapsed_ = labels[: len(X)], report_empty(labels, self.n_clusters)
         self.cluster_centers_ = (centres + tiles.origin).astype(X.dtype)
         self.n_iter_ = len(self.objective_history_)

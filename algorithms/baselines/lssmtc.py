@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.baselines.domains import check_features, source_domain, stacked
+from fuzzsweep.algorithms.baselines.domains import check_features, one_domain, stacked
 from fuzzsweep.algorithms.baselines.factor import Factor, inverse, softened
 from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
@@ -56,7 +56,7 @@ class LSSMTC(Clusterer):
         """Cluster the rows of X; without a source, as the only task. `y` is ignored."""
         X = self._samples(X)
         check_features(X, self.needs.min_features, f"n_components={self.n_components}")
-        domain = source_domain(self, source, X)
+        domain = one_domain(self._sources(source))
         data = [X, domain.X] if domain else [X]
         both = stacked(*data)
         keep, scatter = shared(_varying, both)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
-from fuzzsweep.algorithms.baselines.domains import source_domain
+from fuzzsweep.algorithms.baselines.domains import one_domain
 from fuzzsweep.algorithms.baselines.graphs import subsample
 from fuzzsweep.algorithms.cmeans.fcm import fuzzifier
 from fuzzsweep.algorithms.engine.loop import few_moved
@@ -134,7 +134,7 @@ class SFCM(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Classify the rows of X by rules learnt from `source`; `y` is ignored."""
         X = self._samples(X)
-        domain = source_domain(self, source, X)
+        domain = one_domain(self._sources(source))
         if domain:
             known, (self.classes_, classes) = (
                 domain.X,

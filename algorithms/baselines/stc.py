@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
-from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
+from fuzzsweep.algorithms.baselines.domains import check_features, one_domain
 from fuzzsweep.algorithms.collapse import CollapseWarning
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.engine.loop import few_moved
@@ -118,7 +118,7 @@ class STC(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X; without a source this is information-theoretic co-clustering."""
         X = self._samples(X)
-        domain = source_domain(self, source, X)
+        domain = one_domain(self._sources(source))
         least = float(min(0, X.min(), domain.X.min() if domain else 0))
         if least < 0 and not self.shift:
             raise ValueError("Negative values in data passed to STC: set shift=True to lift them.")

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.preprocessing import normalize
 
-from fuzzsweep.algorithms.baselines.domains import check_features, source_domain
+from fuzzsweep.algorithms.baselines.domains import check_features, one_domain
 from fuzzsweep.algorithms.baselines.graphs import neighbour_graph, subsample
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
@@ -142,7 +142,7 @@ class TSC(Clusterer):
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X; without a source, or with `lam` 0, as Ng, Jordan and Weiss do."""
         X, count = self._samples(X), self.n_clusters
-        domain = source_domain(self, source, X)
+        domain = one_domain(self._sources(source))
         seed = draw_seed(self.random_state)
         domains = [X, domain.X] if domain and self.lam else [X]
         samples = [subsample(each, self.subsample, seed) for each in domains]

@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from fuzzsweep.algorithms.collapse import report_collapse
+from fuzzsweep.algorithms.engine.counted import Counted
+from fuzzsweep.algorithms.engine.levels import Levels, tiles_or_levels
 from fuzzsweep.algorithms.engine.loop import (
     Centres,
     CentresSettled,
@@ -18,16 +22,22 @@ from fuzzsweep.algorithms.engine.loop import (
 )
 from fuzzsweep.algorithms.engine.starts import Init, first_centres
 from fuzzsweep.algorithms.engine.tiles import Samples, Tiles
-from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.estimator import Clusterer, as_weights, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Weighting
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
+from fuzzsweep.algorithms.sharing import shared
+
+
+def underflows(m: float, n_clusters: int) -> bool:
+    """Whether weights, which can be as small as K**-m, are too small for float32."""
+    return m * math.log2(n_clusters) > 50
 
 
 def tiles_for(X: Array, m: float, n_clusters: int) -> Tiles:
-    """X in tiles; in float64 if weights, which can be as small as K**-m, need it."""
-    return Tiles.of(X.astype(np.float64) if m * math.log2(n_clusters) > 50 else X)
+    """X in plain tiles, in float64 if the weights need it."""
+    return Tiles.of(X.astype(np.float64) if underflows(m, n_clusters) else X)
 
 
 def descend(
@@ -45,26 +55,15 @@ def fcm_centres(tiles: Tiles, start: Centres, m: float) -> Centres:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CMeans(Clusterer):
-    """The base of the c-means family. A model's `fit` calls `_start`, `_descend` and `_keep`.
+    """The base of the c-means family. A model supplies `_fit`.
 
-    What a model adds is its step: a function from centres to `WeightedSums`. That may be plain
-    NumPy on `tiles.rows()`, or a kernel. Centres are relative to `tiles.origin` until `_keep`.
+    That calls `_start`, `_descend` and `_keep`, and adds the model's step: a function from centres
+    to `WeightedSums`. The step may be a kernel, or plain NumPy on `tiles.rows()`, which count as
+    often as `tiles.weights` says. So every model takes `sample_weight`, and clusters a grey image
+    by its levels. Centres are relative to `tiles.origin` until `_keep`.
 
-    Parameters
-    ----------
-    init : the start; see `first_centres`.
-    max_iter : the most updates of the centres.
-    tol : stop when no centre moves by more than this fraction of the data's spread; 0 never stops.
-        A model whose objective always falls may watch that instead, by overriding `_converged`.
-
-    Attributes
-    ----------
-    cluster_centers_ : (K, D), in the precision of X.
-    membership_ : (N, K), at the final centres.
-    labels_ : (N,), the cluster of largest membership.
-    n_iter_ : the number of updates made.
-    objective_history_ : (n_iter_,), the objective before each update.
-    collapsed_ : whether two centres ended on one cluster; there is a `CollapseWarning` too.
+    A fit stops when no centre moves by more than `tol` of the data's spread. A model whose
+    objective always falls may watch that instead, by overriding `_converged`.
     """
 
     init: Init = "k-means++"
@@ -76,6 +75,49 @@ class CMeans(Clusterer):
     def needs(self) -> Needs:
         random = isinstance(self.init, str) and self.init != "histogram"
         return Needs(random="always" if random else "never")
+
+    def fit(
+        self, X: ArrayLike, y: object = None, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Cluster the rows of X.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The samples. float32 stays float32, and any other type becomes float64.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        sample_weight : array (N,), optional
+            How often each row counts: 2 is as if it were repeated, and 0 as if it were left out.
+            Every row gets a label and memberships.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(*self._read(X, sample_weight))
+
+    def _fit(self, tiles: Any, dtype: Any) -> Self:
+        """Fit what `_read` gives. A model that needs more than X overrides `fit` instead."""
+        raise NotImplementedError
+
+    def _read(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Samples, Any]:
+        """The checked samples, and the type of the fitted centres and memberships."""
+        X = self._samples(X)
+        return self._tiles(X, sample_weight), X.dtype
+
+    @property
+    def _in_float64(self) -> bool:
+        """Whether the model computes in float64 even for samples in float32."""
+        return False
+
+    def _tiles(self, X: Array, sample_weight: ArrayLike | None = None) -> Tiles:
+        if sample_weight is None:
+            return shared(tiles_or_levels, X, self._in_float64)
+        dtype = np.dtype(np.float64) if self._in_float64 else X.dtype
+        tiles = Counted.of_rows(X, as_weights(sample_weight, len(X)), dtype)
+        check_clusters(self.n_clusters, tiles.n_counted, "the rows of X that have weight")
+        return tiles
 
     def _start(self, tiles: Samples, init: Init, m: float) -> Centres:
         return first_centres(tiles, self.n_clusters, init, m, draw_seed(self.random_state))
@@ -91,12 +133,26 @@ class CMeans(Clusterer):
     def _keep(
         self, tiles: Samples, centres: Centres, partition: tuple[Array, Array], dtype: Any
     ) -> Self:
-        memberships, self.labels_ = partition
-        self.membership_ = memberships.astype(dtype, copy=False)
+        memberships, labels = partition
+        memberships = memberships.astype(dtype, copy=False)
+        self.labels_ = tiles.expanded(labels)
+        if isinstance(tiles, Levels):
+            self.__dict__.pop("membership_", None)  # an earlier fit's
+            self._by_level = tiles, memberships
+        else:
+            self.__dict__.pop("_by_level", None)
+            self.membership_ = memberships
         self.cluster_centers_ = (centres + tiles.origin).astype(dtype)
-        self.collapsed_ = report_collapse(centres, self._shares(tiles, centres), tiles.variance)
+        self.collapsed_ = report_collapse(tiles, centres, self._shares(tiles, centres, memberships))
         return self
 
-    def _shares(self, tiles: Samples, centres: Centres) -> Array:
-        """How the fitted centres divide each sample between them, (N, K)."""
-        return self.membership_
+    @cached_property
+    def membership_(self) -> Array:
+        """The memberships (N, K). Those of a grey image's pixels are filled in when first read."""
+        check_is_fitted(self)
+        levels, memberships = self._by_level
+        return levels.expanded(memberships.T).T
+
+    def _shares(self, tiles: Samples, centres: Centres, memberships: Array) -> Array:
+        """How the fitted centres divide each row of the tiles between them."""
+        return memberships

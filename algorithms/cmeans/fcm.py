@@ -22,7 +22,7 @@ def fuzzifier(m: float | None, tiles: Samples) -> float:
     """
     if m is not None:
         return float(m)
-    n = min(tiles.n_samples, tiles.n_features - 1)
+    n = min(tiles.n_counted, tiles.n_features - 1)
     return n / (n - 2) if n > 4 else 2.0
 
 

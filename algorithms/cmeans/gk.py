@@ -1,10 +1,9 @@
 """Gustafson-Kessel clustering (1978)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.cmeans.base import CMeans
 from fuzzsweep.algorithms.cmeans.fcm import fcm_start, fuzzifier
@@ -19,14 +18,10 @@ from fuzzsweep.algorithms.sharing import shared
 _THINNEST = 1e-10  # the least variance along any direction, as a share of the data's along it
 
 
-def _doubled(X: Array, origin: Array | None = None) -> Tiles:
-    return Tiles.of(X.astype(np.float64, copy=False), origin)
-
-
 def _whitening(tiles: Tiles) -> Array:
     """W (D, rank) such that X W has the unit covariance. It drops what is constant or dependent."""
     rows = tiles.rows()
-    covariance = rows.T @ rows / len(rows)
+    covariance = rows.T * tiles.weights @ rows / tiles.total_weight
     deviations = np.sqrt(covariance.diagonal())
     scales = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
     variances, axes = np.linalg.eigh(covariance * scales * scales[:, None])
@@ -130,13 +125,15 @@ class GustafsonKessel(CMeans, Predictor):
     def _converged(self, tiles: Samples) -> ObjectiveSettled:
         return ObjectiveSettled(self.tol)
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X; `y` is ignored."""
-        X = self._samples(X)
-        tiles, clusters = shared(_doubled, X), self.n_clusters
+    @property
+    def _in_float64(self) -> bool:
+        return True
+
+    def _fit(self, tiles: Tiles, dtype: Any) -> Self:
+        clusters = self.n_clusters
         self.m_ = fuzzifier(self.m, tiles)
         visit, whitening = _Pass(tiles, clusters, self.m_), shared(_whitening, tiles)
-        transforms = np.tile(np.eye(X.shape[1]), (clusters, 1, 1))
+        transforms = np.tile(np.eye(tiles.n_features), (clusters, 1, 1))
 
         def step(centres: Centres) -> WeightedSums:
             nonlocal transforms
@@ -151,10 +148,10 @@ class GustafsonKessel(CMeans, Predictor):
         start = fcm_start(tiles, clusters, self.init, self.m_, draw_seed(self.random_state))
         centres = self._descend(tiles, step, start)
         self._model = (tiles.origin, centres, transforms)
-        return self._keep(tiles, centres, visit.partition(centres, transforms), X.dtype)
+        return self._keep(tiles, centres, visit.partition(centres, transforms), dtype)
 
     def _partition(self, X: Array) -> tuple[Array, Array]:
         origin, centres, transforms = self._model
-        visit = _Pass(_doubled(X, origin), len(centres), self.m_)
+        visit = _Pass(Tiles.of(X.astype(np.float64, copy=False), origin), len(centres), self.m_)
         memberships, labels = visit.partition(centres, transforms)
         return memberships.astype(X.dtype, copy=False), labels

@@ -33,7 +33,7 @@ class PCM(Weighted):
         self.eta_ = float(self.kappa) * shared(spreads, tiles, start, self.m_)
         return Possibilistic(self.m_, self.eta_.tobytes()), start
 
-    def _shares(self, tiles: Samples, centres: Centres) -> Array:
+    def _shares(self, tiles: Samples, centres: Centres, memberships: Array) -> Array:
         # Centres that coincide keep different memberships, since each has its own eta.
         return tiles.partition(Fuzzy(2.0), centres)[0]
 

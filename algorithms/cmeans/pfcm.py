@@ -114,7 +114,8 @@ class PFCM(Weighted):
     ) -> Self:
         super()._keep_model(tiles, weighting, centres, dtype)
         if self.b:
-            self.typicality_ = tiles.partition(self._typical, centres)[0].astype(dtype, copy=False)
+            typicalities = tiles.partition(self._typical, centres)[0].astype(dtype, copy=False)
+            self.typicality_ = tiles.expanded(typicalities.T).T
         else:
             self.typicality_ = np.ones_like(self.membership_)
         return self

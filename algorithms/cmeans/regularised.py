@@ -6,7 +6,6 @@ import numpy as np
 
 from fuzzsweep.algorithms.cmeans.transfer import Transfer
 from fuzzsweep.algorithms.cmeans.weighted import Weighted
-from fuzzsweep.algorithms.engine.chunks import median
 from fuzzsweep.algorithms.engine.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.engine.loop import Centres, ObjectiveSettled
 from fuzzsweep.algorithms.engine.starts import Init, first_centres
@@ -23,7 +22,7 @@ def typical_margin(tiles: Samples, centres: Centres) -> float:
     for costs in others:
         second = np.minimum(second, np.maximum(least, costs))
         least = np.minimum(least, costs)
-    margin = median(second - least)
+    margin = tiles.median(second - least)
     return margin if 0 < margin < np.inf else tiles.variance or 1.0
 
 
@@ -62,7 +61,7 @@ class MEC(Regularised):
         return Entropic(self.gamma_), start
 
     def _converged(self, tiles: Samples) -> ObjectiveSettled:
-        return replace(super()._converged(tiles), scale=tiles.n_samples * tiles.variance)
+        return replace(super()._converged(tiles), scale=tiles.total_weight * tiles.variance)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

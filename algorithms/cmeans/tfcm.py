@@ -10,12 +10,12 @@ from fuzzsweep.algorithms.cmeans.base import CMeans, fcm_centres
 from fuzzsweep.algorithms.engine.loop import Centres, WeightedSums
 from fuzzsweep.algorithms.engine.offsets import offset_centres, offset_samples, without_offset
 from fuzzsweep.algorithms.engine.tiles import Tiles
-from fuzzsweep.algorithms.estimator import check_clusters, source_samples
+from fuzzsweep.algorithms.estimator import check_clusters
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import AboveOne, NonNegative
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources
+from fuzzsweep.algorithms.source import Sources, each_source
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,29 +42,47 @@ class TFCM(CMeans):
         return fcm_centres(tiles, self._start(tiles, self.init, self.m), self.m)
 
     def _source_centres(self, source: Sources, target: Tiles) -> Centres:
-        sources = [] if self.knowledge == "own" else self.check_sources(source)
-        if not sources and self.knowledge != "source":
+        if self.knowledge == "source" and not each_source(source):
+            raise ValueError("TFCM needs one source, not 0.")
+        sources = [] if self.knowledge == "own" else self._sources(source)
+        if not sources:
             return self._extract(target)
         if len(sources) != 1:
             raise ValueError(f"TFCM needs one source, not {len(sources)}.")
         (only,) = sources
-        samples = source_samples(only.X if isinstance(only, Source) else only, target.n_features)
-        clusters = only.clusters(self.n_clusters) if isinstance(only, Source) else len(samples)
-        if clusters != self.n_clusters:
-            raise ValueError(
-                f"TFCM pairs clusters, but the source has {clusters} and X has {self.n_clusters}. "
-                "With knowledge='own' it ignores the source."
-            )
-        if not isinstance(only, Source):
-            return np.asarray(samples - target.origin)
-        check_clusters(clusters, len(samples), "the source")
-        tiles = shared(Tiles.of, samples)
+        if only.are_prototypes:
+            return np.asarray(only.X - target.origin)
+        check_clusters(only.n_clusters, len(only.X), "the source")
+        tiles = self._tiles(only.X)
         return np.asarray(self._extract(tiles) + (tiles.origin - target.origin))
 
-    def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Cluster the rows of X. `source` is K centres, or a `Source` with K clusters."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        source: Sources = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster the rows of X with the help of one source.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or array (K, D), optional
+            Samples with K clusters, or their K centres.
+        sample_weight : array (N,), optional
+            How often each row of X counts: 2 is as if it were repeated, and 0 as if left out.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
-        tiles, fuzzy = shared(Tiles.of, X), Fuzzy(float(self.m))
+        tiles, fuzzy = self._tiles(X, sample_weight), Fuzzy(float(self.m))
         offset, sources = shared(offset_samples, tiles), self._source_centres(source, tiles)
         gain = 1 + self.lam1
 

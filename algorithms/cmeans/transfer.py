@@ -3,7 +3,6 @@
 Both of its mechanisms only add to the weighted sums, on K × D numbers, so they need no kernel.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias, cast
 
@@ -23,14 +22,15 @@ from fuzzsweep.algorithms.engine.loop import (
     alternate,
 )
 from fuzzsweep.algorithms.engine.tiles import Tiles
-from fuzzsweep.algorithms.estimator import check_clusters, draw_seed, source_samples
+from fuzzsweep.algorithms.estimator import check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import NonNegative, OptionalAboveOne
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.source import Source, Sources, each_source, source_weights
+from fuzzsweep.algorithms.source import CheckedSource, Sources, source_weights
 
 Doubts: TypeAlias = NDArray[np.float64] | float  # one for each prototype; 1 is full trust
+_NEEDS = Needs(source="prototypes")
 _MOST_PROTOTYPES = 128  # or four for each cluster: past that, they must be raw samples
 
 
@@ -65,15 +65,15 @@ def trust(
     return weights, np.maximum(parts / parts.max(), 1e-12 ** (1 / max(m2 - 1, 1))) ** (1 - m2)
 
 
-def reference_pull(references: Centres, lam: float) -> Step:
-    """KL-PT's term (eqs. 12-13): each reference counts as `lam` samples of its cluster."""
+def with_reference_pull(step: Step, references: Centres, lam: float) -> Step:
+    """Add KL-PT's term (eqs. 12-13): each reference counts as `lam` samples of its cluster."""
     table = WeightedSums.of(lam * references, lam, 0).table
 
-    def pull(centres: Centres) -> WeightedSums:
-        gaps = (centres - references).ravel()
-        return WeightedSums(table, lam * float(gaps.dot(gaps)))
+    def pulled(centres: Centres) -> WeightedSums:
+        sums, gaps = step(centres), (centres - references).ravel()
+        return WeightedSums(sums.table + table, sums.objective + lam * float(gaps.dot(gaps)))
 
-    return pull
+    return pulled
 
 
 def _match(
@@ -143,45 +143,63 @@ class Transfer(Weighted):
 
     @property
     def needs(self) -> Needs:
-        return Needs(source="prototypes")
+        return _NEEDS
 
     def _matching_weighting(self, weighting: Weighting) -> Weighting:
         """The weighting of the target's samples in stage II."""
         return weighting
 
-    def _extract(self, source: Source | ArrayLike, target: Tiles, seed: int) -> list[NDArray[Any]]:
+    def _extract(self, source: CheckedSource, seed: int) -> list[NDArray[Any]]:
         """Stage I: an origin, and the source's prototypes relative to it."""
-        if not isinstance(source, Source):
-            prototypes = source_samples(source, target.n_features)
-            if len(prototypes) > max(_MOST_PROTOTYPES, 4 * self.n_clusters):
+        n_clusters = source.n_clusters
+        if source.are_prototypes:
+            if n_clusters > max(_MOST_PROTOTYPES, 4 * self.n_clusters):
                 raise ValueError(
-                    f"An array is taken as prototypes, and {len(prototypes):,} are too many. "
+                    f"An array is taken as prototypes, and {n_clusters:,} are too many. "
                     "Give samples as Source(X, n_clusters=...)."
                 )
-            return [np.zeros(target.n_features), prototypes]
-        tiles = shared(Tiles.of, source_samples(source.X, target.n_features))
-        n_clusters = source.clusters(self.n_clusters)
-        check_clusters(n_clusters, tiles.n_samples, "the source")
+            return [np.zeros(self.n_features_in_), source.X]
+        check_clusters(n_clusters, len(source.X), "the source")
+        tiles = self._tiles(source.X)
         init = self.init if isinstance(self.init, str) else "k-means++"
         weighting, start = self._prepare(tiles, n_clusters, init, seed)
         result = shared(descend, tiles, weighting, start, self.max_iter, self._converged(tiles))
         return [tiles.origin, result.centres]
 
-    def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Cluster the rows of X with the help of `source`; `y` is ignored.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        source: Sources = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster the rows of X with the help of a source.
 
-        `source` is an array of prototypes, a `Source` to extract them from, or a list of those,
-        whose prototypes are pooled and matched as far as their source has earned `trust`.
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source, array (any, D) or a list of those
+            Samples to extract prototypes from, or the prototypes themselves. Those of several
+            sources are pooled, and matched as far as their source resembles the target. Without a
+            source, the model warns and clusters the target alone.
+        sample_weight : array (N,), optional
+            How often each row of X counts: 2 is as if it were repeated, and 0 as if left out.
+            `beta` and `lam` count in the same unit.
+
+        Returns
+        -------
+        self
         """
-        sources = each_source(source)
-        if not sources:
-            warnings.warn("No source was given, so nothing is transferred.", stacklevel=2)
-            return super().fit(X)
         X = self._samples(X)
-        self.check_sources(source)
-        tiles = shared(Tiles.of, X)
+        tiles, sources = self._tiles(X, sample_weight), self._sources(source)
+        if not sources:
+            return self._fit(tiles, X.dtype)
         seed = draw_seed(self.random_state)
-        extracted = [array for each in sources for array in self._extract(each, tiles, seed)]
+        extracted = [array for each in sources for array in self._extract(each, seed)]
         prototypes = shared(_pooled, tiles.origin, *extracted)
 
         weighting, start = self._prepare(tiles, self.n_clusters, self.init, seed)
@@ -203,14 +221,12 @@ class Transfer(Weighted):
         )
         crisp = self.form == "crisp"
         references = prototypes[degrees.argmax(axis=1)] if crisp else degrees @ prototypes
-        pull = reference_pull(references, self.lam)
         first = shared(Tiles.weighted_sums, tiles, weighting, raw.centres)  # for any `lam` and form
 
         def step(centres: Centres) -> WeightedSums:
-            sums = first if centres is raw.centres else tiles.weighted_sums(weighting, centres)
-            return sums + pull(centres)
+            return first if centres is raw.centres else tiles.weighted_sums(weighting, centres)
 
-        refined = self._descend(tiles, step, raw.centres)
+        refined = self._descend(tiles, with_reference_pull(step, references, self.lam), raw.centres)
         self.source_centers_, self.raw_centers_, self.references_ = (
             (centres + tiles.origin).astype(X.dtype)
             for centres in (prototypes, raw.centres, references)

@@ -16,7 +16,6 @@ from fuzzsweep.algorithms.engine.tiles import Samples, Tiles
 from fuzzsweep.algorithms.estimator import Predictor, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.parameters import Count, NonNegative
-from fuzzsweep.algorithms.sharing import shared
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -46,16 +45,16 @@ class Weighted(CMeans, Predictor):
         random = isinstance(self.init, str) and self.init == "random"
         return ObjectiveSettled(self.tol, parted=0.01 * tiles.variance if random else 0.0)
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X, an array in memory or a Dask array; `y` is ignored."""
-        if is_dask_array(X):
-            self.check_parameters()
-            chunks = Chunks.of(X)
-            validate_data(self, chunks.array, skip_check_array=True)
-            check_clusters(self.n_clusters, chunks.n_samples)
-            return self._fit(chunks, chunks.float_type)
-        X = self._samples(X)
-        return self._fit(shared(Tiles.of, X), X.dtype)
+    def _read(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Samples, Any]:
+        if not is_dask_array(X):
+            return super()._read(X, sample_weight)
+        if sample_weight is not None:
+            raise ValueError("sample_weight needs X in memory, not as a Dask array.")
+        self.check_parameters()
+        chunks = Chunks.of(X)
+        validate_data(self, chunks.array, skip_check_array=True)
+        check_clusters(self.n_clusters, chunks.n_counted)
+        return chunks, chunks.float_type
 
     def _fit(self, tiles: Samples, dtype: Any) -> Self:
         seed = draw_seed(self.random_state)

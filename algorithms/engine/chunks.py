@@ -100,14 +100,6 @@ def _ranked(column: DaskArray, rank: int) -> Any:
     return np.array(found, f"i{column.itemsize}").view(column.dtype)
 
 
-def median(values: Array | DaskArray) -> float:
-    """The exact median of floats (N,) that are not negative, without holding a Dask array whole."""
-    if is_dask_array(values):
-        middle = {(len(values) - 1) // 2, len(values) // 2}
-        values = np.array([_ranked(values[:, None], rank) for rank in middle])
-    return float(np.median(values))
-
-
 class _Layout(NamedTuple):
     """All that a task needs to turn its chunk into tiles."""
 
@@ -130,6 +122,7 @@ class Chunks:
 
     array: DaskArray
     layout: _Layout
+    weights = 1.0  # every row counts once
 
     @classmethod
     def of(cls, X: DaskArray) -> "Chunks":
@@ -145,7 +138,11 @@ class Chunks:
         return cls(X, _Layout(origin, variance, dtype))
 
     @property
-    def n_samples(self) -> int:
+    def n_counted(self) -> int:
+        return len(self.array)
+
+    @property
+    def total_weight(self) -> float:
         return len(self.array)
 
     @property
@@ -203,13 +200,22 @@ class Chunks:
         sums: WeightedSums = reduce(add, self._map(_random_sums, bounds, n_clusters, m, seed))
         return sums.means(np.zeros_like(sums.points))
 
-    def take(self, positions: Array) -> Centres:
-        """The samples at these positions."""
+    def random_points(self, n_clusters: int, seed: int) -> Centres:
+        """Samples drawn without replacement."""
+        positions = np.random.default_rng(seed).choice(self.n_counted, n_clusters, replace=False)
         return self.layout.tiles(self.array[positions].compute()).rows().astype(np.float64)
 
     def farthest(self, centres: Centres) -> Array:
         """The first of the samples that are farthest from all the centres."""
         return np.asarray(max(self._map(_farthest, centres), key=lambda found: found[0])[1])
+
+    def median(self, values: DaskArray) -> float:
+        """The exact median of floats (N,) that are not negative, without holding them whole."""
+        middle = {(len(values) - 1) // 2, len(values) // 2}
+        return float(np.mean([_ranked(values[:, None], rank) for rank in middle]))
+
+    def expanded(self, values: DaskArray) -> DaskArray:
+        return values
 
 
 # The tasks.

@@ -44,7 +44,7 @@ class WeightedSums:
     def means(self, otherwise: Centres) -> Centres:
         """The weighted means; a cluster without weight takes its row of `otherwise`."""
         points, weights = self.table[:, :-1], self.table[:, -1:]
-        if np.count_nonzero(weights) == len(weights):
+        if all(self.table[:, -1].tolist()):  # several times as fast as NumPy's test of so few
             return points / weights
         means: Centres = np.divide(points, weights, out=otherwise.copy(), where=weights > 0)
         return means

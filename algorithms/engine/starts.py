@@ -29,8 +29,7 @@ def first_centres(tiles: Samples, n_clusters: int, init: Init, m: float, seed: i
     if init == "random":
         return shared(type(tiles).random_means, tiles, n_clusters, m, seed)
     if init == "points":
-        chosen = np.random.default_rng(seed).choice(tiles.n_samples, n_clusters, replace=False)
-        return _without_repeats(tiles, tiles.take(chosen))
+        return _without_repeats(tiles, tiles.random_points(n_clusters, seed))
     if init == "histogram":
         if not isinstance(tiles, Tiles):
             raise ValueError("init='histogram' sorts all samples in memory: use another start.")
@@ -40,15 +39,8 @@ def first_centres(tiles: Samples, n_clusters: int, init: Init, m: float, seed: i
 
 def _from_histograms(tiles: Tiles, n_clusters: int) -> Centres:
     """Algorithm 1 of Zhao et al. 2024: the means of K equally full parts of each histogram."""
-    cuts = np.arange(1, n_clusters) * tiles.n_samples // n_clusters
-    centres = np.empty((n_clusters, tiles.n_features))
-    for d in range(tiles.n_features):
-        channel = tiles.values[:, d].flatten()[: tiles.n_samples]
-        channel.sort()
-        for k, part in enumerate(np.split(channel, cuts)):
-            # Clipped, so that parts of one value have exactly one mean.
-            centres[k, d] = np.clip(part.mean(dtype=np.float64), part[0], part[-1])
-    return _without_repeats(tiles, centres)
+    means = [tiles.part_means(feature, n_clusters) for feature in range(tiles.n_features)]
+    return _without_repeats(tiles, np.column_stack(means))
 
 
 def _without_repeats(tiles: Samples, centres: Centres) -> Centres:

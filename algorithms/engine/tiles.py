@@ -33,25 +33,41 @@ class Samples(Protocol):
     """What the loop and its starts ask of samples: `Tiles`, or a Dask array's `Chunks`."""
 
     @property
-    def n_samples(self) -> int: ...
-    @property
     def n_features(self) -> int: ...
     @property
     def origin(self) -> Array: ...
     @property
     def variance(self) -> float: ...
+    @property
+    def total_weight(self) -> float: ...
+    @property
+    def n_counted(self) -> int: ...
+    @property
+    def weights(self) -> Array | float: ...
 
     def weighted_sums(self, weighting: Weighting, centres: Centres) -> WeightedSums: ...
     def partition(self, weighting: Weighting, centres: Centres) -> tuple[Array, Array]: ...
     def kmeans_plus_plus(self, n_clusters: int, seed: int) -> Centres: ...
     def random_means(self, n_clusters: int, m: float, seed: int) -> Centres: ...
-    def take(self, positions: Array) -> Centres: ...
+    def random_points(self, n_clusters: int, seed: int) -> Centres: ...
     def farthest(self, centres: Centres) -> Array: ...
+    def median(self, values: Array) -> float: ...
+    def expanded(self, values: Array) -> Array: ...
 
 
 def seeding_draws(n_clusters: int, seed: int) -> Array:
     """The uniform numbers (K, tries) that greedy k-means++ picks its candidates by."""
     return np.random.default_rng(seed).random((n_clusters, 2 + int(np.log(n_clusters))))
+
+
+def random_weights(n_clusters: int, n_samples: int, m: float, seed: int) -> Array:
+    """u**m (K, N) for random memberships u, up to a factor for each cluster."""
+    weights = np.random.default_rng(seed).random((n_clusters, n_samples))
+    np.subtract(1, weights, out=weights)
+    weights /= weights.sum(axis=0)
+    weights /= weights.max(axis=1, keepdims=True)
+    weights **= m
+    return weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +120,21 @@ class Tiles:
     def blocks(self) -> int:
         return -(-len(self.values) // cmeans.BLOCK)
 
+    @property
+    def total_weight(self) -> float:
+        """What a sum over the samples is divided by to make a mean."""
+        return self.n_samples
+
+    @property
+    def n_counted(self) -> int:
+        """The number of samples that the rows stand for."""
+        return self.n_samples
+
+    @cached_property
+    def weights(self) -> Array:
+        """How often each row counts, (N,)."""
+        return self.untiled(self.mass)
+
     def rows(self) -> Array:
         """A copy of the centred samples, (N, D)."""
         return self.values.transpose(0, 2, 1).reshape(-1, self.n_features)[: self.n_samples]
@@ -119,14 +150,21 @@ class Tiles:
         """A view of (..., tiles, lanes) as (..., N)."""
         return tiled.reshape(*tiled.shape[:-2], self.mass.size)[..., : self.n_samples]
 
+    def expanded(self, values: Array) -> Array:
+        """The rows' numbers (..., N) as those of the samples in X. Only `Levels` has fewer rows."""
+        return values
+
     def counting(self, counts: Array) -> "Tiles":
-        """The same samples, each standing for as many as `counts` (N,) says."""
+        """The same samples, each standing for as many as `counts` (N,) says in the kernels.
+
+        Unlike in `Counted`, the origin, the variance and the random starts do not follow.
+        """
         return replace(self, mass=read_only(self.tiled(counts)))
 
     @cached_property
     def doubled(self) -> "Tiles":
         """The same centred samples in float64."""
-        return Tiles.uncentred(self.rows()).counting(self.untiled(self.mass))
+        return Tiles.uncentred(self.rows()).counting(self.weights)
 
     def narrow(self, centres: Centres) -> Array:
         """The centres as a kernel takes them, in the tiles' precision."""
@@ -169,10 +207,24 @@ class Tiles:
 
     def random_means(self, n_clusters: int, m: float, seed: int) -> Centres:
         """The centres of random memberships, under the fuzzifier `m`."""
-        memberships = 1 - np.random.default_rng(seed).random((n_clusters, self.n_samples))
-        memberships /= memberships.sum(axis=0)
-        weights = (memberships / memberships.max(axis=1, keepdims=True)) ** m
+        weights = random_weights(n_clusters, self.n_samples, m, seed)
         return np.asarray(weights @ self.rows() / weights.sum(axis=1, keepdims=True))
+
+    def random_points(self, n_clusters: int, seed: int) -> Centres:
+        """Samples drawn without replacement."""
+        rng = np.random.default_rng(seed)
+        return self.take(rng.choice(self.n_samples, n_clusters, replace=False))
+
+    def part_means(self, feature: int, n_parts: int) -> Array:
+        """The means of so many equally full parts of a feature's histogram."""
+        values = np.sort(self.untiled(self.values[:, feature]))
+        parts = np.split(values, np.arange(1, n_parts) * self.n_samples // n_parts)
+        # Clipped, so that parts of one value have exactly one mean.
+        return np.array([np.clip(p.mean(dtype=np.float64), p[0], p[-1]) for p in parts])
+
+    def median(self, values: Array) -> float:
+        """The median of numbers (N,) that belong to the samples."""
+        return float(np.median(values))
 
     def take(self, positions: Array) -> Centres:
         """The samples at these positions."""

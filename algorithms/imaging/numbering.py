@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_PIECE = 1 << 18  # samples: `bincount` widens both of its arguments
+_PIECE = 1 << 16  # samples, so that temporaries stay in the cache
+_FEW = 8  # clusters, for which a mask for each is faster than `bincount`
 
 
 def intensities(rows: NDArray[Any]) -> NDArray[Any]:
     """Each sample's sum over its channels, which NumPy's `sum` finds slowly if they are few."""
-    return np.asarray(np.einsum("nc->n", rows))
+    return rows[:, 0] if rows.shape[1] == 1 else np.asarray(np.einsum("nc->n", rows))
+
+
+def _sums_and_sizes(labels: NDArray[Any], values: NDArray[Any], n_clusters: int) -> NDArray[Any]:
+    if n_clusters > _FEW:
+        return np.array([np.bincount(labels, weights, n_clusters) for weights in (values, None)])
+    floats = values if values.dtype.kind == "f" else values.astype(float)
+    masks = (labels == k for k in range(n_clusters))
+    return np.array([(floats @ mask, np.count_nonzero(mask)) for mask in masks]).T
 
 
 def darkest_first(
@@ -21,12 +30,12 @@ def darkest_first(
 
     `parts` gives labels from 0 and their samples' `intensities`, in any number of pairs.
     """
-    sums, sizes = np.zeros(n_clusters), np.zeros(n_clusters)
+    totals = np.zeros((2, n_clusters))
     for labels, values in parts:
         for start in range(0, len(labels), _PIECE):
-            piece = labels[start : start + _PIECE].astype(np.intp)
-            sums += np.bincount(piece, values[start : start + _PIECE], n_clusters)
-            sizes += np.bincount(piece, minlength=n_clusters)
+            piece = slice(start, start + _PIECE)
+            totals += _sums_and_sizes(labels[piece], values[piece], n_clusters)
+    sums, sizes = totals
     means = np.divide(sums, sizes, out=np.full(n_clusters, np.inf), where=sizes > 0)
     return np.argsort(means, kind="stable")
 

@@ -251,7 +251,7 @@ def rough_pass(
                     share = load(u, (view, k))
                     if rules.boundary == CRISP:
                         share = _is_one_of(k, a, b, fill(values, 0.5))
-                    share = share * in_boundary + where(a == k, in_lower, 0)
+                    share = where(a == b, _is_one_of(k, a, b, fill(values, 1)), share)
                     store(out.memberships, (k, tile), share)
                 if len(out.regions):
                     store(out.regions, (view, 0, tile), a)

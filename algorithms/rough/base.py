@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from fuzzsweep.algorithms.cmeans.base import CMeans
+from fuzzsweep.algorithms.cmeans.base import CMeans, underflows
 from fuzzsweep.algorithms.engine.loop import Centres, WeightedSums
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Predictor
@@ -60,7 +60,7 @@ class Regions:
         elif isinstance(threshold, str):
             gaps = np.empty((tiles.blocks, len(geometry.views)))
             regions.fill(gaps=gaps)
-            regions.thresholds[:] = np.add.reduce(gaps) / tiles.n_samples
+            regions.thresholds[:] = np.add.reduce(gaps) / tiles.total_weight
         else:
             regions.thresholds[:] = threshold
         return regions
@@ -95,6 +95,9 @@ class Regions:
     def _room(self, *leading: int, dtype: Any = None) -> Array:
         return np.empty((*leading, *self.tiles.mass.shape), dtype or self.tiles.values.dtype)
 
+    def _of_samples(self, tiled: Array) -> Array:
+        return self.tiles.expanded(self.tiles.untiled(tiled))
+
     def partition(self) -> tuple[Array, Array]:
         """Memberships (N, K) and labels (N,)."""
         memberships, labels = self._room(len(self.geometry.centres)), self._room(dtype=np.int32)
@@ -105,13 +108,13 @@ class Regions:
         """(L, N, K)."""
         by_view = self._room(len(self.thresholds), len(self.geometry.centres))
         self.fill(by_view=by_view)
-        return self.tiles.untiled(by_view).transpose(0, 2, 1)
+        return self._of_samples(by_view).transpose(0, 2, 1)
 
     def approximation(self, *, lower: bool) -> Array:
         """(L, N, K), true where a sample is in a cluster's lower approximation, or its boundary."""
         regions = self._room(len(self.thresholds), 2, dtype=np.int32)
         self.fill(regions=regions)
-        best, other = self.tiles.untiled(regions).transpose(1, 0, 2)[..., None]
+        best, other = self._of_samples(regions).transpose(1, 0, 2)[..., None]
         clusters = np.arange(len(self.geometry.centres))
         inside: Array = (best == clusters) | (other == clusters)
         inside &= (best == other) == lower
@@ -120,25 +123,14 @@ class Regions:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RoughCMeans(CMeans):
-    """A model supplies its `Rules`, and its geometry if that is not plain Euclidean.
-
-    Parameters
-    ----------
-    w : the weight of the lower approximation in a centre; the boundary has the rest.
-    threshold : the gap between a sample's two best clusters beyond which it is in a lower
-        approximation. "adaptive" is the mean gap, renewed in every iteration.
-
-    The rest are those of `CMeans`. Samples can cycle between regions, so reaching `max_iter` is
-    normal.
-
-    Attributes
-    ----------
-    threshold_ : (L,), the threshold of each of the L views at the final centres.
-    lower_approximation_, boundary_ : (L, N, K) booleans, computed when read.
-    """
+    """A model supplies its `Rules`, and its geometry if that is not plain Euclidean."""
 
     w: Annotated[float, number("between 0.5 and 1", lambda v: 0.5 < v < 1)] = 0.8
     threshold: Threshold = "adaptive"
+
+    @property
+    def _in_float64(self) -> bool:
+        return underflows(getattr(self, "m", 2.0), self.n_clusters)
 
     def _keep_regions(self, tiles: Tiles, centres: Centres, regions: Regions, dtype: Any) -> Self:
         self._regions, self.threshold_ = regions, np.maximum(regions.thresholds, 0)
@@ -146,10 +138,12 @@ class RoughCMeans(CMeans):
 
     @property
     def lower_approximation_(self) -> Array:
+        """In each view, whether a sample is in a cluster's lower approximation: (L, N, K)."""
         return self._regions.approximation(lower=True)
 
     @property
     def boundary_(self) -> Array:
+        """In each view, whether a sample is in a cluster's boundary: (L, N, K)."""
         return self._regions.approximation(lower=False)
 
 

@@ -104,10 +104,30 @@ class MKTRFCCA(RoughPredictor):
         image_shape: Shape | None = None,
         roi: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Cluster the rows of X: the samples of an image or volume if `image_shape` is given.
+        """Cluster the rows of a table, or the samples of an image or a volume.
 
-        With `roi`, X holds only the samples inside it. See `Grid` for that and for `spacing`.
+        Parameters
+        ----------
+        X : array (N, D)
+            The samples; of an image, those inside the region, in C order.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        image_shape : tuple of int, optional
+            The lengths of the two or three spatial axes. Without it X is a table, and not filtered.
+        roi : boolean array of that shape, optional
+            True inside the region of interest.
+        spacing : sequence of float, optional
+            The distance between adjacent samples along each axis.
+        sample_weight : array (N,), optional
+            How often each row counts: 2 is as if it were repeated, and 0 as if it were left out.
+            An image's filter comes first, and does not see the weights.
+
+        Returns
+        -------
+        self
         """
         on_grid = image_shape is not None or roi is not None
         if on_grid and isinstance(X, np.ndarray) and X.dtype == np.uint8:
@@ -118,14 +138,16 @@ class MKTRFCCA(RoughPredictor):
             init = "k-means++" if grid is None else "histogram"
         if grid is not None and self.radius != 0:
             X = shared(reconstruction_filter, X, grid.cropped, self.radius)
-        tiles, dtype = shared(tiles_for, X, self.m, self.n_clusters), X.dtype
+        if any(map(callable, self.views)) and sample_weight is None:  # they are given every row
+            tiles = shared(tiles_for, X, self.m, self.n_clusters)
+        else:
+            tiles = self._tiles(X, sample_weight)
         if not any(map(callable, self.views)):
             X = X[:0].copy()  # frees a filtered image
-        regions, centres = self._cluster(X, tiles, self._start(tiles, init, self.m))
-        self._centres = centres
-        return self._keep_regions(tiles, centres, regions, dtype)
+        self._centres, regions = self._cluster(X, tiles, self._start(tiles, init, self.m))
+        return self._keep_regions(tiles, self._centres, regions, X.dtype)
 
-    def _cluster(self, X: Array, tiles: Tiles, start: Centres) -> tuple[Regions, Centres]:
+    def _cluster(self, X: Array, tiles: Tiles, start: Centres) -> tuple[Centres, Regions]:
         lam = 1 / len(self.views) if self.lam is None else float(self.lam)
         rules = Rules(float(self.m), FUZZY, FUZZY, CRISP, lam if self.coupled else 0.0, lam)
         rows = iter(range(len(self.views)))
@@ -151,7 +173,7 @@ class MKTRFCCA(RoughPredictor):
             return regions.step(centres, self.w, scatter=scatter)
 
         centres = self._descend(tiles, step, start)
-        return regions_at(centres), centres
+        return centres, regions_at(centres)
 
     def _regions_of(self, X: Array) -> Regions:
         regions = super()._regions_of(X)
@@ -160,4 +182,5 @@ class MKTRFCCA(RoughPredictor):
 
     @property
     def view_membership_(self) -> Array:
+        """Each view's own memberships, (L, N, K)."""
         return self._regions.view_memberships()

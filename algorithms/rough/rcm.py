@@ -1,34 +1,31 @@
 """Rough c-means (Lingras and West 2004) and rough-fuzzy c-means (Maji and Pal 2007)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.cmeans.base import tiles_for
 from fuzzsweep.algorithms.engine.loop import Centres
-from fuzzsweep.algorithms.kernels.lanes import Array
+from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Rules
 from fuzzsweep.algorithms.parameters import AboveOne
 from fuzzsweep.algorithms.rough.base import THRESHOLD, Regions, RoughPredictor, Threshold, euclidean
 from fuzzsweep.algorithms.sharing import shared
 
 
-def _widest_range(X: Array) -> float:
-    return max(float(np.ptp(feature)) for feature in X.T)
+def _widest_range(tiles: Tiles) -> float:
+    counted = tiles.weights > 0
+    return max(float(np.ptp(feature[counted])) for feature in tiles.rows().T)
 
 
 class _CrispLower(RoughPredictor):
-    def _fit(self, X: Array, rules: Rules, threshold: Threshold) -> Self:
-        tiles = shared(tiles_for, X, rules.m, self.n_clusters)
-
+    def _fit_rules(self, tiles: Tiles, dtype: Any, rules: Rules, threshold: Threshold) -> Self:
         def regions_at(centres: Centres) -> Regions:
             return Regions.of(tiles, euclidean(tiles, centres), rules, threshold)
 
         start = self._start(tiles, self.init, rules.m)
         centres = self._descend(tiles, lambda v: regions_at(v).step(v, self.w), start)
-        return self._keep_regions(tiles, centres, regions_at(centres), X.dtype)
+        return self._keep_regions(tiles, centres, regions_at(centres), dtype)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,11 +38,11 @@ class RCM(_CrispLower):
 
     threshold: Annotated[Threshold | None, THRESHOLD.or_none()] = None  # type: ignore[assignment]
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X; `y` is ignored."""
-        X = self._samples(X)
-        threshold = 0.02 * shared(_widest_range, X) if self.threshold is None else self.threshold
-        return self._fit(X, Rules(2.0, CRISP, CRISP, CRISP), threshold)
+    def _fit(self, tiles: Tiles, dtype: Any) -> Self:
+        threshold = self.threshold
+        if threshold is None:
+            threshold = 0.02 * shared(_widest_range, tiles)
+        return self._fit_rules(tiles, dtype, Rules(2.0, CRISP, CRISP, CRISP), threshold)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -59,8 +56,6 @@ class RFCM(_CrispLower):
     m: AboveOne = 2.0
     gap: Literal["distance", "membership"] = "distance"
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X; `y` is ignored."""
-        X = self._samples(X)
-        gap = CRISP if self.gap == "distance" else FUZZY
-        return self._fit(X, Rules(float(self.m), CRISP, FUZZY, gap), self.threshold)
+    def _fit(self, tiles: Tiles, dtype: Any) -> Self:
+        rules = Rules(float(self.m), CRISP, FUZZY, CRISP if self.gap == "distance" else FUZZY)
+        return self._fit_rules(tiles, dtype, rules, self.threshold)

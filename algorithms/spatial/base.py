@@ -4,9 +4,8 @@ import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzsweep.algorithms.cmeans.base import CMeans
@@ -21,17 +20,9 @@ from fuzzsweep.algorithms.needs import Needs
 from fuzzsweep.algorithms.parameters import AboveOne, Count
 
 
-def histogram(X: Array, tiles: Tiles) -> Tiles:
-    """The distinct values of one channel, each as heavy as it is common; else X's own `tiles`."""
-    if X.shape[1] > 1:
-        return tiles
-    levels, counts = np.unique(X, return_counts=True)
-    return Tiles.of(levels[:, None], tiles.origin).counting(counts)
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class Spatial(CMeans):
-    """A model supplies `_fit_image`. `m` is the fuzzifier; see `CMeans` for the rest."""
+    """A model supplies `_fit_image`."""
 
     m: AboveOne = 2.0
     max_iter: Count = 100
@@ -52,17 +43,13 @@ class Spatial(CMeans):
         seed = draw_seed(self.random_state)
         return fcm_start(tiles, self.n_clusters, self.init, float(self.m), seed)
 
-    def _fcm(self, tiles: Tiles, counted: Tiles) -> Centres:
-        """Plain FCM on `counted`, which is the tiles themselves or their `histogram`."""
-        start = self._start(tiles, self.init, self.m)
-        return self._descend(tiles, partial(counted.weighted_sums, self._fuzzy), start)
+    def _fit(self, tiles: Tiles, dtype: Any) -> Self:
+        """Plain FCM: on a filtered image, or on samples that have no neighbours."""
+        step = partial(tiles.weighted_sums, self._fuzzy)
+        centres = self._descend(tiles, step, self._start(tiles, self.init, self.m))
+        return self._keep(tiles, centres, tiles.partition(self._fuzzy, centres), dtype)
 
-    def _fit_without_neighbours(self, X: Array) -> Self:
-        tiles = Tiles.of(X)
-        centres = self._fcm(tiles, tiles)
-        return self._keep(tiles, centres, tiles.partition(self._fuzzy, centres), X.dtype)
-
-    def fit(
+    def fit(  # type: ignore[override]  # a pixel cannot be repeated, so it has no weight
         self,
         X: ArrayLike,
         y: object = None,
@@ -77,13 +64,15 @@ class Spatial(CMeans):
         X : array (N, D)
             The samples inside the region, in C order.
         y : ignored
-        image_shape : the lengths of the two or three spatial axes
-            Samples without it have no neighbours: their order says nothing about them. The model
-            then loses its spatial part, and warns.
+            Present for scikit-learn's pipelines.
+        image_shape : tuple of int
+            The lengths of the two or three spatial axes. Samples without it have no neighbours,
+            so the model then loses its spatial part, and warns.
         roi : boolean array of that shape, optional
             True inside the region of interest.
-        spacing : one number for each axis, optional
-            The distance between adjacent samples; see `Neighbourhood` for its effect.
+        spacing : sequence of float, optional
+            The distance between adjacent samples along each axis. A window reaches equally far in
+            space along each, to the nearest whole sample.
 
         Returns
         -------
@@ -93,5 +82,5 @@ class Spatial(CMeans):
         grid = Grid.of_samples(len(X), image_shape, roi, spacing)
         if grid is None:
             warnings.warn("No image_shape was given, so no sample has neighbours.", stacklevel=2)
-            return self._fit_without_neighbours(X)
+            return self._fit(self._tiles(X), X.dtype)
         return self._fit_image(X, grid.cropped)

@@ -13,10 +13,14 @@ from fuzzsweep.algorithms.imaging.images import has_grey_levels
 from fuzzsweep.algorithms.imaging.neighbourhood import Neighbourhood, Window
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.spatial import similarity_filter
-from fuzzsweep.algorithms.parameters import NonNegative, Positive
+from fuzzsweep.algorithms.parameters import NonNegative, OptionalPositive, Positive
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.spatial.base import Spatial, histogram
+from fuzzsweep.algorithms.spatial.base import Spatial
 from fuzzsweep.algorithms.spatial.frame import Frame
+
+
+def _count_levels(tiles: Tiles) -> int:
+    return len(np.unique(tiles.rows()))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -34,15 +38,13 @@ class Filtered(Spatial):
         filtered = self._filtered(X, Neighbourhood(grid, self.window))
         if X.shape[1] == 1 and shared(has_grey_levels, X, grid):
             filtered = shared(np.rint, filtered)
-        tiles = shared(Tiles.of, filtered)
-        counted = shared(histogram, filtered, tiles)
-        if counted.n_samples < self.n_clusters:
+        tiles = self._tiles(filtered)
+        if X.shape[1] == 1 and (levels := shared(_count_levels, tiles)) < self.n_clusters:
             raise ValueError(
                 f"Cannot find {self.n_clusters} clusters: the number of grey levels in the "
-                f"filtered image is {counted.n_samples}."
+                f"filtered image is {levels}."
             )
-        centres = self._fcm(tiles, counted)
-        return self._keep(tiles, centres, tiles.partition(self._fuzzy, centres), X.dtype)
+        return self._fit(tiles, X.dtype)
 
 
 def _towards_neighbours(X: Array, near: Neighbourhood, alpha: float) -> Array:
@@ -111,13 +113,19 @@ class EnFCM(Filtered):
         return shared(_towards_neighbours, X, near, float(self.alpha))
 
 
-def _like_neighbours(X: Array, near: Neighbourhood, lambda_s: float, lambda_g: float) -> Array:
+def _like_neighbours(
+    X: Array, near: Neighbourhood, lambda_s: float | None, lambda_g: float
+) -> Array:
     chebyshev = np.abs(near.offsets * near.grid.steps).max(axis=1)
-    if lambda_s != FGFCM.lambda_s and chebyshev.max() <= 1:
-        raise ValueError("lambda_s has no effect, as all neighbours are equally far. Widen window.")
+    if lambda_s is not None and chebyshev.max() <= 1:
+        raise ValueError(
+            "lambda_s has no effect, as all neighbours are equally far. "
+            "Leave it out, or widen the window."
+        )
+    nearness = np.exp(-np.maximum(chebyshev - 1, 0) / (lambda_s or 3.0))  # the nearest weigh 1
     samples = Tiles.of(X)
     frame = Frame(samples, near)
-    stencil = frame.stencil(np.exp(-np.maximum(chebyshev - 1, 0) / lambda_s))  # the nearest weigh 1
+    stencil = frame.stencil(nearness)
     planes, inside = frame.planes_of(samples.rows()), frame.planes_of(np.ones((len(X), 1), bool))
     filtered = frame.planes(X.shape[1])
     passes = len(near.offsets)
@@ -138,9 +146,9 @@ class FGFCM(Filtered):
     ----------
     n_clusters : int, default=2
         The number of clusters, K.
-    lambda_s : float, default=3.0
-        The scale of distances in space. It cancels in a window of 3 with equal spacing, where
-        any other value is refused.
+    lambda_s : float or None, default=None
+        The scale of distances in space; None is 3. It cancels where all neighbours are equally far,
+        as in a window of 3 with equal spacing, and a value is then refused.
     lambda_g : float, default=5.0
         The scale of differences in value. Both defaults are the FRFCM paper's.
     window : int, default=3
@@ -184,8 +192,8 @@ class FGFCM(Filtered):
     (303, 384)
     """
 
-    lambda_s: Positive = 3.0
+    lambda_s: OptionalPositive = None
     lambda_g: Positive = 5.0
 
     def _filtered(self, X: Array, near: Neighbourhood) -> Array:
-        return shared(_like_neighbours, X, near, float(self.lambda_s), float(self.lambda_g))
+        return shared(_like_neighbours, X, near, self.lambda_s, float(self.lambda_g))

@@ -6,7 +6,7 @@ z = (x + alpha y) / (1 + alpha).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -80,13 +80,10 @@ class SRFCM(Spatial, RoughCMeans):
 
     def _fit_image(self, X: Array, grid: Grid) -> Self:
         near, surroundings = Neighbourhood(grid), Neighbourhood.mean_of_others
-        return self._fit_blend(*shared(_blend, X, near, surroundings, self.alpha))
+        blend, offsets = shared(_blend, X, near, surroundings, self.alpha)
+        return self._fit(shared(tiles_for, blend, self.m, self.n_clusters), X.dtype, offsets)
 
-    def _fit_without_neighbours(self, X: Array) -> Self:
-        return self._fit_blend(X, np.zeros(len(X)))
-
-    def _fit_blend(self, blend: Array, offsets: Array) -> Self:
-        tiles = shared(tiles_for, blend, self.m, self.n_clusters)
+    def _fit(self, tiles: Tiles, dtype: Any, offsets: Array | None = None) -> Self:
         offset = shared(offset_samples, tiles, offsets)
         start = fcm_centres(tiles, self._start(tiles, self.init, self.m), self.m)
         self.eta_ = spreads(offset, offset_centres(start), float(self.m))
@@ -100,9 +97,9 @@ class SRFCM(Spatial, RoughCMeans):
             return without_offset(regions_at(centres).step(offset_centres(centres), self.w))
 
         centres = self._descend(tiles, step, start)
-        return self._keep_regions(tiles, centres, regions_at(centres), blend.dtype)
+        return self._keep_regions(tiles, centres, regions_at(centres), dtype)
 
     @property
     def typicality_(self) -> Array:
-        """(N, K), computed when read."""
+        """The typicalities (N, K), computed when read."""
         return np.asarray(self._regions.view_memberships()[0])

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from fuzzsweep.algorithms.engine.starts import Init
-from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.imaging import features
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.imaging.images import is_colour, value_range
@@ -15,7 +14,7 @@ from fuzzsweep.algorithms.imaging.neighbourhood import Neighbourhood, Window
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.parameters import Flag, OptionalCount
 from fuzzsweep.algorithms.sharing import shared
-from fuzzsweep.algorithms.spatial.base import Spatial, histogram
+from fuzzsweep.algorithms.spatial.base import Spatial
 
 
 def _prepared(X: Array, grid: Grid, radius: int | None, lab: bool) -> Array:
@@ -42,12 +41,10 @@ class FRFCM(Spatial):
 
     def _fit_image(self, X: Array, grid: Grid) -> Self:
         X = shared(_prepared, X, grid, self.radius, self.lab)
-        tiles = shared(Tiles.of, X)
-        centres = self._fcm(tiles, shared(histogram, X, tiles))
-
-        raw = tiles.partition(self._fuzzy, centres)[0].T
+        self._fit(self._tiles(X), X.dtype)
+        raw = self.membership_.T
         medians = Neighbourhood(grid, self.window).median(raw.T).T
         totals = medians.sum(axis=0)
-        memberships = np.divide(medians, totals, out=raw, where=totals > 0)
-        labels = memberships.argmax(axis=0).astype(np.int32)
-        return self._keep(tiles, centres, (memberships.T, labels), X.dtype)
+        self.membership_ = np.divide(medians, totals, out=raw, where=totals > 0).T
+        self.labels_ = raw.argmax(axis=0).astype(np.int32)
+        return self

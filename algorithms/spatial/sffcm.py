@@ -154,9 +154,7 @@ class SFFCM(Spatial):
         else:
             superpixels, medians = np.arange(len(X)), X
         colours = _colours(medians, X, grid, self.lab).astype(np.float64)
-        tiles = Tiles.of(colours).counting(np.bincount(superpixels))
-        centres = self._fcm(tiles, tiles)
-        memberships, labels = tiles.partition(self._fuzzy, centres)
-        self.superpixels_ = superpixels
-        partition = memberships.take(superpixels, axis=0), labels[superpixels]
-        return self._keep(tiles, centres, partition, X.dtype)
+        self._fit(Tiles.of(colours).counting(np.bincount(superpixels)), X.dtype)
+        self.membership_ = self.membership_.take(superpixels, axis=0)
+        self.labels_, self.superpixels_ = self.labels_[superpixels], superpixels
+        return self

@@ -10,7 +10,7 @@ from distributed import Client
 from sklearn.datasets import make_blobs
 
 from fuzzsweep.algorithms import FCM, FCQR, KFCM, MEC, PCM, PFCM
-from fuzzsweep.algorithms.engine.chunks import ALIGNMENT, median
+from fuzzsweep.algorithms.engine.chunks import ALIGNMENT, Chunks
 from fuzzsweep.algorithms.kernels.cmeans import BLOCK
 from fuzzsweep.algorithms.kernels.lanes import TILE_BYTES
 
@@ -75,7 +75,7 @@ def test_the_other_models_give_the_centres_of_memory(model):
 def test_the_median_of_chunks_is_exact(dtype, count):
     spread = np.random.default_rng(count).lognormal(0, 9, count).astype(dtype)
     for values in (spread, spread.round(), 1 + spread / spread.max() / 1000, spread + np.inf):
-        assert median(da.from_array(values, 300)) == np.median(values)
+        assert Chunks.of(da.zeros((1, 1))).median(da.from_array(values, 300)) == np.median(values)
 
 
 def test_weights_that_underflow_in_float32():

@@ -104,8 +104,11 @@ def test_fgfcm_takes_a_spatial_scale_only_where_it_counts():
     X, near = two_regions(PICTURE.shape, 2, noise=35)[0], plain.Window(PICTURE, window=5)
     ours = FGFCM(3, lambda_s=0.5, window=5, init=START, max_iter=4, tol=0).fit(X, roi=PICTURE)
     assert_agrees(ours, *plain.fgfcm(X, near, START, 4, lambda_s=0.5), 1e-9)
-    with pytest.raises(ValueError, match="lambda_s has no effect"):
-        ours.set_params(window=3).fit(X, roi=PICTURE)
+    ours.set_params(lambda_s=None).fit(X, roi=PICTURE)
+    assert_agrees(ours, *plain.fgfcm(X, near, START, 4, lambda_s=3), 1e-9)
+    for value in (0.5, 3):
+        with pytest.raises(ValueError, match="lambda_s has no effect"):
+            ours.set_params(window=3, lambda_s=value).fit(X, roi=PICTURE)
 
 
 def test_kwflicm_with_the_bandwidth_of_squared_distances():

@@ -41,8 +41,8 @@ def test_a_sources_samples_are_clustered():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (S[:3], "the source has 3 and X has 4"),
-        (Source(X, n_clusters=7), "the source has 7 and X has 4"),
+        (S[:3], "source has 3 clusters.*target's 4"),
+        (Source(X, n_clusters=7), "source has 7 clusters.*target's 4"),
         (S[:, :2], "2 features"),
         ([S, S], "one source, not 2"),
         (None, "one source, not 0"),
