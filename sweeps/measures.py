@@ -112,8 +112,8 @@ def _built_in(name: str) -> Measure:
     return replace(measure, digest=_our_scorer(name).key) if measure.origin == "worker" else measure
 
 
-def _is_sklearn_cost(name: str) -> bool:
-    """By scikit-learn's rule for its names, or as our own index of that name."""
+def _is_named_as_cost(name: str) -> bool:
+    """By scikit-learn's rule for its names, or as our own metric or index of that name."""
     ours = BUILT_IN.get(name.removesuffix("_score"))
     return ours.lower_is_better if ours else name.endswith(("_loss", "_error"))
 
@@ -121,13 +121,14 @@ def _is_sklearn_cost(name: str) -> bool:
 def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Scorer]:
     plugin = find(entry.name, "metric", BUILT_IN, folder)
     refuse_needs(plugin, "a metric")
-    name = entry.label or display_name(entry.name).replace(":", ".").rpartition(".")[2]
+    called = display_name(entry.name).replace(":", ".").rpartition(".")[2]
+    name = entry.label or called
     # The label-free measures may serve a sweep that does not list them.
     if name in (*COLUMNS, *REMARKS) or (name in BUILT_IN and not BUILT_IN[name].needs_truth):
         raise ValueError(f"The name {name!r} is taken: give this metric a label.")
     own, is_cost = OwnMetric.of(plugin, entry.params), entry.lower_is_better
-    if own.follows_sklearn and "lower_is_better" not in entry.model_fields_set:
-        is_cost = _is_sklearn_cost(plugin.attribute)
+    if "lower_is_better" not in entry.model_fields_set:
+        is_cost = _is_named_as_cost(called)
     key, inputs = own.function.digest, own.inputs
     measure = Measure(name, name, "worker", is_cost, "truth" in inputs, key)
     return measure, Scorer(key, name, own, "X" in inputs, "estimator" in inputs)

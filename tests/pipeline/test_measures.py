@@ -149,6 +149,18 @@ def test_iterations_histories_and_the_estimator(tmp_path, images):
         results.history("own.py:cut", "0")
 
 
+def test_an_own_metric_that_is_named_as_an_error_is_minimised(tmp_path):
+    def rand_error(labels, truth):
+        return 1 - metrics.rand_score(truth, labels)
+
+    table = write_table(tmp_path / "blobs.csv")
+    turned = {"name": rand_error, "label": "turned", "lower_is_better": False}
+    sweep = {"datasets": [table], "algorithms": [GRID], "metrics": [rand_error, turned]}
+    results = run_here(sweep | {"select": "oracle"}, tmp_path / "run")
+    assert results.selected.rand_error.max() == results.fits.rand_error.min()
+    assert not results.manifest.measure("turned").lower_is_better
+
+
 def test_scikit_learns_metrics_by_their_names(tmp_path):
     table = write_table(tmp_path / "blobs.csv", gap=1.0)
     names = "homogeneity_score accuracy_score cohen_kappa_score davies_bouldin_score zero_one_loss"
