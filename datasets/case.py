@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
+from statistics import median_low
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,10 +33,15 @@ class Truth(NamedTuple):
         kept = ~np.isin(names, ignore) if ignore else np.ones(len(names), bool)
         if not kept.any():
             raise ValueError("The truth has no labelled sample.")
-        codes = np.where(kept, np.cumsum(kept) - 1, IGNORED).astype(np.int32)[places]
-        return cls(
-            codes.repeat(lengths).reshape(labels.shape), tuple(map(str, names[kept].tolist()))
-        )
+        runs = cls(places.astype(np.int32), tuple(map(str, names.tolist()))).keeping(kept)
+        return cls(runs.codes.repeat(lengths).reshape(labels.shape), runs.names)
+
+    def keeping(self, kept: NDArray[np.bool_]) -> "Truth":
+        """With only the classes that are `kept`. The samples of the others are not scored."""
+        new_codes = np.where(kept, np.cumsum(kept) - 1, IGNORED)
+        # IGNORED is -1, so as an index it takes the last entry.
+        lookup = np.append(new_codes, IGNORED).astype(np.int32)
+        return Truth(lookup[self.codes], tuple(compress(self.names, kept)))
 
     def within(self, region: NDArray[np.bool_] | None) -> "Truth":
         """Only the samples in the region are scored, and only the classes found there remain."""
@@ -46,8 +52,8 @@ class Truth(NamedTuple):
         if not kept.any():
             raise ValueError("The truth has no labelled sample where the image has data.")
         codes = np.full(self.codes.shape, IGNORED, np.int32)
-        codes[region] = np.append(np.cumsum(kept) - 1, IGNORED)[inside]
-        return Truth(codes, tuple(compress(self.names, kept)))
+        codes[region], names = Truth(inside, self.names).keeping(kept)
+        return Truth(codes, names)
 
     def renamed(self, class_names: Mapping[Any, str]) -> "Truth":
         """With a name for each label that has one. The others keep their number."""
@@ -193,7 +199,7 @@ class CaseInfo:
 
     @property
     def n_samples(self) -> int:
-        """How many are clustered."""
+        """The number of samples that are clustered."""
         return math.prod(self.shape) if self.roi_size is None else self.roi_size
 
     @property
@@ -220,19 +226,19 @@ def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] =
     if not (finite := np.isfinite(case.data)).all():
         row, column = np.argwhere(~finite)[0, :2] + 1
         raise ValueError(f"The data has NaN or infinity at row {row}, column {column}.")
-    facts = CaseInfo.of(case)
+    info = CaseInfo.of(case)
     for truth in case.truths:
-        if truth.codes.shape != facts.shape:
-            raise ValueError(f"The truth has the size {truth.codes.shape}, the data {facts.shape}.")
+        if truth.codes.shape != info.shape:
+            raise ValueError(f"The truth has the size {truth.codes.shape}, the data {info.shape}.")
     n_clusters = n_clusters or case.n_clusters
-    if n_clusters is None and case.form == "table" and len(set(facts.classes)) > 1:
-        n_clusters, case = facts.classes[0], replace(case, clusters_by_truth=True)
+    if n_clusters is None and case.form == "table" and len(set(info.classes)) > 1:
+        n_clusters, case = info.classes[0], replace(case, clusters_by_truth=True)
     elif n_clusters is None and case.truths:
-        n_clusters = sorted(facts.classes)[(len(facts.classes) - 1) // 2]
-    if n_clusters is not None and n_clusters > facts.n_samples:
-        raise ValueError(f"Cannot find {n_clusters} clusters in {facts.n_samples} samples.")
+        n_clusters = median_low(info.classes)
+    if n_clusters is not None and n_clusters > info.n_samples:
+        raise ValueError(f"Cannot find {n_clusters} clusters in {info.n_samples} samples.")
     digest = case.digest or (
-        image_digest(case.data, len(facts.shape))
+        image_digest(case.data, len(info.shape))
         if case.form == "image"
         else table_digest(case.data)
     )

@@ -25,9 +25,14 @@ from fuzzsweep.datasets.settings import (
     reading,
 )
 
-none_or_more = BeforeValidator(
-    lambda v: [] if isinstance(v, str | bool | None) and v in (None, False, "none") else listed(v)
-)
+
+def _as_list(value: Any) -> Any:
+    if value is None or value is False or (isinstance(value, str) and value == "none"):
+        return []
+    return listed(value)
+
+
+none_or_more = BeforeValidator(_as_list)
 
 
 class SourceSettings(Settings):
@@ -117,7 +122,7 @@ class Dataset(CaseSettings):
         return partial(assemble, self.source_recipe(source, seed), source.clusters)
 
     def sources_of(self, case: Any, seed: int) -> tuple[Recipe, ...]:
-        """`case` is its settings, as `settings_of` gives them."""
+        """The recipes of a case's sources, from its settings as `settings_of` gives them."""
         return tuple(self._source(each, seed) for each in case.source)
 
     def settings_of(self, case: CaseSettings | str) -> Any:

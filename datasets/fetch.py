@@ -11,8 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import pooch
+
 from fuzzsweep.algorithms.parameters import unknown
+from fuzzsweep.datasets.frames import read_frame
 from fuzzsweep.datasets.images import read_case, read_image
+from fuzzsweep.datasets.locks import locked
 from fuzzsweep.datasets.masks import read_mask
 from fuzzsweep.datasets.public import brainweb, hyperspectral, suite
 from fuzzsweep.datasets.public.archive import find
@@ -38,7 +42,7 @@ class Part(NamedTuple):
     address: str
     place: str  # under the data folder
     holds: str | None = None  # for an archive, a pattern of the files that its reader needs
-    read: Callable[[Path], Any] | None = None  # for an image, what shows that it is sound
+    read: Callable[[Path], Any] | None = None  # for an image, a reader that raises if it is damaged
 
     @property
     def file(self) -> str:
@@ -187,8 +191,6 @@ def _leave_compressed(response: Any, **options: Any) -> None:
 
 
 def _download(part: Part, address: str, folder: Path) -> Path:
-    import pooch
-
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(
         chunk_size=1 << 16,
@@ -200,10 +202,8 @@ def _download(part: Part, address: str, folder: Path) -> Path:
 
 
 def _checked(part: Part, file: Path) -> list[tuple[Path, Path]]:
-    """What to move, and where to under the data folder."""
+    """Check a download. Return each file or folder to move, with its place in the data folder."""
     if part.holds is None:
-        from fuzzsweep.datasets.frames import read_frame
-
         if part.read:
             part.read(file)
         elif read_frame(file, header=False).select_dtypes("number").shape[1] < 2:
@@ -266,8 +266,6 @@ def fetch(
     ValueError
         If any file could not be fetched. The others are then in place.
     """
-    from fuzzsweep.datasets.locks import locked
-
     if name not in DOWNLOADS:
         raise ValueError(unknown("dataset", name, DOWNLOADS))
     folder, parts = folder or data_folder(), DOWNLOADS[name].parts
@@ -280,7 +278,8 @@ def fetch(
     with locked(folder / ".downloads" / f"{name}.lock"):
         for part in [part for part in parts if not part.is_in(folder)]:
             address = f"{mirror.rstrip('/')}/{part.file}" if mirror else part.address
-            if silences[host := urlsplit(address).netloc] >= _PATIENCE:
+            host = urlsplit(address).netloc
+            if silences[host] >= _PATIENCE:
                 failures[part] = f"not tried, as {host} does not answer"
                 continue
             progress(address)
@@ -290,7 +289,7 @@ def fetch(
             except (OSError, ValueError) as error:
                 failures[part] = str(error)
                 # The errors of requests have a `response`, which is None if none came.
-                is_silent = getattr(error, "response", "") is None
+                is_silent = hasattr(error, "response") and error.response is None
             silences[host] = silences[host] + 1 if is_silent else 0
     if failures:
         raise ValueError(_what_to_do(failures, len(parts), folder))

@@ -1,10 +1,9 @@
 """Finds the files and arrays that a setting such as `images` or `truth` names."""
 
 import glob
-import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from fuzzsweep.datasets.files.signatures import described, start_of
 from fuzzsweep.datasets.images import image_argument
 from fuzzsweep.datasets.io.formats import SUFFIXES, is_single, stem_of, suffix_of
 from fuzzsweep.datasets.io.stored import Given
-from fuzzsweep.datasets.settings import from_folder, is_array, listed
+from fuzzsweep.datasets.settings import SettingError, from_folder, is_array, is_path, listed
 
 
 class Found(NamedTuple):
@@ -33,8 +32,26 @@ class Found(NamedTuple):
         return str(self.given) if isinstance(self.given, Path) else repr(self.name)
 
 
+def paths_of(files: Iterable[Found]) -> set[Path]:
+    return {file.given for file in files if isinstance(file.given, Path)}
+
+
+def without(files: Iterable[Found], paths: set[Path]) -> list[Found]:
+    return [file for file in files if not (isinstance(file.given, Path) and file.given in paths)]
+
+
+def check_distinct(files: Iterable[Found], key: str) -> None:
+    """Refuse two files of the setting `key` that would give their cases one name."""
+    by_name: dict[str, Found] = {}
+    for file in files:
+        if file.name in by_name:
+            first = by_name[file.name]
+            raise SettingError(f"Both {first} and {file} would be the case {file.name!r}.", key)
+        by_name[file.name] = file
+
+
 class FileKind(NamedTuple):
-    """How the files of images, of tables or of labels are told and named."""
+    """How to recognise and name one kind of file: images, tables or labels."""
 
     noun: str
     stem: Callable[[Path], str]
@@ -52,7 +69,7 @@ _IMAGES = FileKind(f"image ({', '.join(sorted(SUFFIXES))})", stem_of, _images_am
 
 
 def matches(pattern: Path, info: ValidationInfo, kind: FileKind = _IMAGES) -> Iterator[Found]:
-    """Those in a file, a folder or a glob. A name is made of the parts that have wildcards."""
+    """The files at a path, in a folder or under a glob, named by the parts that have wildcards."""
     if is_single(path := from_folder(pattern, info)):
         yield Found(kind.stem(path), path, outright=True)
         return
@@ -96,15 +113,15 @@ def find_given(written: Any, info: ValidationInfo) -> list[Found]:
     argument = image_argument if info.field_name in ("images", "channels") else as_argument
     if isinstance(written, Mapping):
         for name, each in written.items():
-            is_path = isinstance(each, str | os.PathLike)
-            given = from_folder(Path(each), info) if is_path else argument(each)
+            given = from_folder(Path(each), info) if is_path(each) else argument(each)
             found.append(Found(str(name), given))
     else:
         for entry, each in enumerate(listed(written)):
-            if isinstance(each, str | os.PathLike):
+            if is_path(each):
                 found += [file._replace(entry=entry) for file in matches(Path(each), info)]
             elif is_array(each):
-                found.append(Found(f"image-{entry + 1}", argument(each), 0, True, outright=True))
+                name = f"image-{entry + 1}"
+                found.append(Found(name, argument(each), counted=True, outright=True))
             else:
                 raise ValueError(
                     f"Expected a file, a folder, a glob or an array, not {each!r:.80}."

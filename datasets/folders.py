@@ -1,6 +1,5 @@
 """The user's own images, with masks paired to them by name."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import chain, compress, groupby
@@ -19,7 +18,7 @@ from pydantic import (
 
 from fuzzsweep.datasets.case import Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
-from fuzzsweep.datasets.finding import Found, find_given
+from fuzzsweep.datasets.finding import Found, check_distinct, find_given, paths_of, without
 from fuzzsweep.datasets.images import ROI_RULES, case_recipe, image_source
 from fuzzsweep.datasets.io.axes import checked_axes
 from fuzzsweep.datasets.io.formats import is_single, open_stored, stem_of
@@ -33,6 +32,7 @@ from fuzzsweep.datasets.settings import (
     SettingError,
     Settings,
     from_folder,
+    is_path,
     listed,
     reading,
 )
@@ -53,7 +53,7 @@ def _paired(
 
 
 def _one_for_each(images: list[Found], files: list[Found], key: str) -> list[Found]:
-    """Each image's region or further channel. What a pattern spells out identifies nothing."""
+    """Each image's region or further channel, paired without fixed endings such as `_t1`."""
     if len(files) == 1 and files[0].outright and (key == "roi" or len(images) == 1):
         return files * len(images)
     ours, theirs = (
@@ -74,10 +74,6 @@ def _is_map(file: Found) -> bool:
         return False
     with reading(file.given, "an image"):
         return bool(open_stored(file.given).placement.get("transform"))
-
-
-def _paths(files: list[Found]) -> set[Path]:
-    return {file.given for file in files if isinstance(file.given, Path)}
 
 
 def _label(label: Any) -> Label:
@@ -112,15 +108,14 @@ def _is_rule(roi: Any) -> bool:
 def _source_roi(written: Any, info: ValidationInfo) -> Any:
     if written is None or _is_rule(written):
         return written
-    is_path = isinstance(written, str | os.PathLike)
-    return from_folder(Path(written), info) if is_path else as_argument(written)
+    return from_folder(Path(written), info) if is_path(written) else as_argument(written)
 
 
 Labels = OneOrMore[Annotated[Any, BeforeValidator(_label)]]
 
 
 class Reading(Settings):
-    """How an image's file is read. A case or a source that does not say has its dataset's way."""
+    """How an image's file is read. Cases and sources inherit these from their dataset."""
 
     range: Annotated[Any, AfterValidator(checked_range)] = None
     ignore: Labels = []
@@ -161,8 +156,7 @@ class Images(ImageCase, Dataset):
     @classmethod
     def _note_single(cls, written: Any, validate: Any, info: ValidationInfo) -> Any:
         dataset, truth = validate(written), written.get("truth")
-        is_path = isinstance(truth, str | os.PathLike)
-        dataset._one_by_one = not is_path or is_single(from_folder(Path(truth), info))
+        dataset._one_by_one = not is_path(truth) or is_single(from_folder(Path(truth), info))
         return dataset
 
     @field_validator("images", "truth")
@@ -190,33 +184,29 @@ class Images(ImageCase, Dataset):
     def _apart(self) -> tuple[list[Found], list[Found]]:
         """Images and masks, which may lie in one folder and so be found by either pattern."""
         regions = self.roi if isinstance(self.roi, list) else []
-        others = _paths([*regions, *chain(*self.channels)])
+        others = paths_of(chain(regions, *self.channels))
         # A broad pattern also finds the regions and channels; but a mask may well be the region.
-        images, masks = (
-            [file for file in files if not _paths([file]) & others] or files
-            for files in (self.images, self.truth or [])
-        )
-        paths = [_paths(images), _paths(masks)]
+        images = without(self.images, others) or self.images
+        masks = without(self.truth or [], others) or self.truth or []
+        image_paths, mask_paths = paths_of(images), paths_of(masks)
+        are_same = image_paths == mask_paths
         # A MAT file may hold both; and a picture of flat regions, named twice, is its own truth.
-        if paths[0] == paths[1] and (self.truth_variable or all(f.outright for f in masks)):
+        if are_same and (self.truth_variable or all(f.outright for f in masks)):
             return images, masks
-        if not (both := paths[0] & paths[1]):
+        if not (both := image_paths & mask_paths):
             return images, masks
-        if paths[1] < paths[0]:
+        if mask_paths < image_paths:
             marked = both
         else:
             shared = list(both)
             marked = set(compress(shared, masks_among([stem_of(p) for p in shared], self.suffix)))
-        if not marked and paths[0] == paths[1]:
+        if are_same and not marked:
             raise SettingError(
                 "`images` and `truth` find the same files, whose names do not show which are the "
                 "masks. Give each a pattern of its own, or set `suffix`.",
                 "truth",
             )
-        return (
-            [file for file in images if file.given not in marked],
-            [file for file in masks if file.given not in both or file.given in marked],
-        )
+        return without(images, marked), without(masks, both - marked)
 
     def _masks_of(self, images: list[Found], masks: list[Found]) -> list[list[Found]]:
         """Each image's masks by annotator."""
@@ -230,19 +220,15 @@ class Images(ImageCase, Dataset):
         except SettingError:
             # Each pattern of a list may be one annotator's, and then has a mask of every image.
             entries = [list(files) for _, files in groupby(masks, lambda file: file.entry)]
-            paths = {file.given for file in masks if isinstance(file.given, Path)}
-            if len(entries) < 2 or len(paths) < len(masks) or min(map(len, entries)) < len(images):
+            are_distinct = len(paths_of(masks)) == len(masks)
+            if len(entries) < 2 or not are_distinct or min(map(len, entries)) < len(images):
                 raise
         pairs = [_paired(images, files, self.suffix) for files in entries]
         return [list(chain(*of_image)) for of_image in zip(*pairs, strict=True)]
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
         images, masks = self._apart()
-        by_name: dict[str, Found] = {}
-        for image in images:
-            if (first := by_name.setdefault(image.name, image)) is not image:
-                message = f"Both {first} and {image} would be the case {image.name!r}."
-                raise SettingError(message, "images")
+        check_distinct(images, "images")
         regions = [self.roi] * len(images)
         if isinstance(self.roi, list):
             regions = [file.given for file in _one_for_each(images, self.roi, "roi")]

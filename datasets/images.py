@@ -109,7 +109,7 @@ def _check_transparency(raster: Raster, block: Block) -> None:
 def _scaled(
     raster: Raster, values: NDArray[Any], inside: Region, range: Range
 ) -> tuple[NDArray[np.float32], Scale]:
-    """What lies outside the region has no say in the scale, and becomes 0."""
+    """The values on the 0-1 scale, which is found inside the region. The outside becomes 0."""
     if inside is None:
         scale = scale_of(raster, lambda: [values], range)
         return scale.apply(values), scale
@@ -120,7 +120,7 @@ def _scaled(
 
 
 def units_of(scales: Sequence[Scale], channels: Sequence[int]) -> Units | None:
-    """From the scale of each file, and the number of its channels."""
+    """A case's units, from each file's scale and number of channels. Pictures have none."""
     scales = [scale for scale, count in zip(scales, channels, strict=True) for _ in range(count)]
     if not any(scale.measured for scale in scales):
         return None
@@ -161,11 +161,11 @@ def _labelled(truths: list[Truth], zero_is_class: bool) -> NDArray[np.bool_]:
 
 def open_channels(files: Sequence[Given | Raster], **settings: Any) -> list[Raster]:
     """An image and its further channels, on one grid. `settings` are those of `open_raster`."""
-    first, *others = rasters = [
+    rasters = [
         each if isinstance(each, Raster) else open_raster(each, **settings) for each in files
     ]
-    for other in others:
-        check_aligned(first, other, "channel")
+    for other in rasters[1:]:
+        check_aligned(rasters[0], other, "channel")
     return rasters
 
 
@@ -224,9 +224,10 @@ def read_case(
     mask_files = [MaskFile.open(mask, "a mask", truth_variable) for mask in masks]
     roi_file = None if isinstance(roi, str | Raster | None) else MaskFile.open(roi, "a region")
     grid = next((file.grid for file in (*mask_files, roi_file) if file), None)
-    first, *others = rasters = open_channels(
+    rasters = open_channels(
         [image, *channels], axes=axes, spacing=spacing, variable=variable, grid=grid
     )
+    first, *others = rasters
     if others:
         with first.reading():
             check_size(first.shape, sum(raster.channels for raster in rasters))

@@ -1,7 +1,6 @@
 """A table's labels in a file of their own: its truths, or a result that was made elsewhere."""
 
 from collections.abc import Collection
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.scoring.contingency import NOISE
-from fuzzsweep.datasets.case import IGNORED, Case, Truth
+from fuzzsweep.datasets.case import Case, Truth
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def _frame(file: Path, rows: int) -> "pd.DataFrame":
-    """Labels may be words and names may be numbers, so the table's length tells of a header."""
+    """Read a file of labels without its header, which shows by a word that occurs nowhere below."""
     from fuzzsweep.datasets.frames import options_of, read_frame
 
     if "header" not in options_of(file):
@@ -33,7 +32,7 @@ def _frame(file: Path, rows: int) -> "pd.DataFrame":
 
 
 def _without_index(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """Labels go by the order of the rows, so only a count of the rows may stand beside them."""
+    """Drop a first column that counts the rows. Refuse identifiers, since nothing is joined."""
     first = frame.iloc[:, 0]
     if frame.shape[1] > 1 and first.dtype.kind in "iuf" and (np.diff(first) == 1).all():
         frame = frame.iloc[:, 1:]
@@ -71,8 +70,7 @@ def ignoring(truth: Truth, labels: Collection[str]) -> Truth:
     kept = np.array([name.casefold() not in ignored for name in truth.names])
     if not kept.any():
         raise ValueError("`ignore` leaves no labelled row.")
-    codes = np.where(kept, kept.cumsum() - 1, IGNORED).astype(np.int32)
-    return Truth(codes[truth.codes], tuple(compress(truth.names, kept)))
+    return truth.keeping(kept)
 
 
 def read_result(file: Path, rows: int) -> Case:

@@ -113,8 +113,10 @@ def _labels(picture: _Picture, ignore: Sequence[Label]) -> tuple[NDArray[Any], l
         values = values[..., 0]
     if values.ndim == 2:
         levels = numbers + [r for r, g, b in colours if r == g == b]
-        if values.dtype == bool:  # viewers show it as black and white
-            return values.astype(np.uint8), levels + [1] * (255 in levels), False
+        if values.dtype == bool:
+            values = values.astype(np.uint8)
+            if 255 in levels:  # viewers show True as white
+                levels.append(1)
         return values, levels, False
     if values.shape[2] != 3 or values.min() < 0 or values.max() > 255:
         raise ValueError(
@@ -173,7 +175,7 @@ def _refuse_blur(truth: Truth, labels: NDArray[Any]) -> None:
 
 
 def _refuse_shades(result: Truth, labels: NDArray[Any], picture: _Picture) -> None:
-    """A result may be as speckled as it likes, but a continuous tone is not a set of clusters."""
+    """Refuse a result that has continuous tones, as a probability map has. Specks are allowed."""
     count, steps = len(labels), np.diff(labels)
     if count <= _SHADES or picture.palette is not None:
         return
@@ -230,7 +232,8 @@ def _classes(mask: Raster, block: Block, ignore: Sequence[Label], is_truth: bool
     labels, ignored, coloured = _labels(picture, ignore)
     if alpha is not None:
         labels = np.where(alpha == 0, np.int32(_TRANSPARENT), labels)
-    codes, names = truth = Truth.of(labels, ignored)
+    truth = Truth.of(labels, ignored)
+    codes, names = truth
     numbers = [int(name) for name in names]
     if is_truth:
         _refuse_blur(truth, np.array(numbers))

@@ -74,7 +74,8 @@ class Mosaics(MosaicCase, Dataset):
     def settings_of(self, case: CaseSettings | str) -> Any:
         settings = super().settings_of(case)
         foreign = any(each not in self.textures for each in settings.textures)
-        if foreign and "source" not in settings.model_fields_set:  # ours would be unrelated
+        # The dataset's source would share no texture with such a case.
+        if foreign and "source" not in settings.model_fields_set:
             source = [MosaicSource.model_construct(textures=settings.textures)]
             settings = settings.model_copy(update={"source": source})
         if isinstance(settings.clusters, list):
@@ -103,8 +104,10 @@ class Mosaics(MosaicCase, Dataset):
 
     def source_recipe(self, source: MosaicSource, seed: int) -> Recipe:
         if source.path is not None:
-            for key in sorted(source.model_fields_set & {"textures", "size"}):
-                raise SettingError(f"A source read from a `path` takes no {key!r}.", "source")
+            if unused := source.model_fields_set & {"textures", "size"}:
+                raise SettingError(
+                    f"A source read from a `path` takes no {min(unused)!r}.", "source"
+                )
             return image_source(source)
         if source.truth is not None:
             raise SettingError("A generated source has its own truth; give a `path`.", "source")

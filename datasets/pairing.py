@@ -57,7 +57,7 @@ class _Match(NamedTuple):
     fit: tuple[int, bool]  # how many tokens agree, and whether their leading zeros do too
     kind: Values  # the rest of the mask's name, with * for the image's part and # for a number
     numbers: tuple[int, ...]  # those of the kind
-    by_chance: bool  # it may be: one number agrees, and another that stands alone does not
+    by_chance: bool  # perhaps an accident: one number agrees, and a separate one does not
 
 
 @lru_cache(maxsize=4096)
@@ -97,9 +97,9 @@ def _constant_ends(images: list[_Name], masks: list[_Name]) -> tuple[int, int]:
     values = [image.values for image in images if image.values] or [()]
     if len(set(values)) == 1:
         texts = max(image.texts for image in images)
-        digits = [len(text) * text.isdecimal() for text in texts]
+        digits = [len(text) if text.isdecimal() else 0 for text in texts]
         if any(digits[:-1]) and not texts[-1].strip("0"):
-            digits[-1] *= any(texts[-1] in mask.texts for mask in masks)
+            digits[-1] = digits[-1] if any(texts[-1] in mask.texts for mask in masks) else 0
         if not any(digits):
             return 0, 0
         start = digits.index(max(digits))
@@ -147,9 +147,11 @@ def _match(position: int, image: _Name, start: int, mask: _Name, at: int) -> _Ma
     for i, token in enumerate(mask.tokens):
         if i == matched[-1]:
             kind.append("*")
+        elif i not in matched and token.is_number:
+            kind.append("#")
+            numbers.append(int(token.value))
         elif i not in matched:
-            kind.append("#" if token.is_number else token.value)
-            numbers += [int(token.value)] if token.is_number else []
+            kind.append(token.value)
     fit = (len(matched), image.texts[ours] == mask.texts[theirs])
     lone = len(matched) == 1 and mask.tokens[matched[0]].is_number
     by_chance = lone and bool(numbers) and "" in _counters(mask, matched)
@@ -157,7 +159,7 @@ def _match(position: int, image: _Name, start: int, mask: _Name, at: int) -> _Ma
 
 
 def _best_matches(names: Sequence[str], others: Sequence[str]) -> Iterator[list[_Match]]:
-    """For each mask, the matches that fit best. Images are looked up, never searched through."""
+    """For each mask, the matches that fit best. An index avoids a quadratic search."""
     ours, theirs = [_tokens(name) for name in names], [_tokens(name) for name in others]
     images, masks = _names(ours, theirs), _names(theirs, ours)
     start, end = _constant_ends(images, masks)

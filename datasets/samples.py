@@ -94,7 +94,10 @@ def truth_of(column: pd.Series) -> Truth:
 
 
 def _refuse_totals(frame: pd.DataFrame, values: NDArray[np.float64]) -> None:
-    """A sample may lie at the centre of the rest, so its text or size must also set a row apart."""
+    """Refuse a row that is the sum or mean of the others.
+
+    A real sample may lie at the centre of the rest, so the row must also differ in text or size.
+    """
     values = values[:, :_COMPARED]
     sizes = np.abs(values)
     apart = (sizes >= 0.45 * sizes.sum(axis=0)).all(axis=1)
@@ -124,7 +127,7 @@ def _numbers_the_rows(column: pd.Series) -> bool:
 
 
 def _features(frame: pd.DataFrame, excluded: set[int]) -> list[int]:
-    """Row numbers give away classes that are listed in order, so they are never a feature."""
+    """The columns to cluster. Row numbers are refused: they give away classes that are sorted."""
     kept = [i for i in range(frame.shape[1]) if i not in excluded]
     if kept[:1] == [0] and frame.columns[0] == "":  # the row names that pandas and R write
         del kept[0]
@@ -139,7 +142,7 @@ def _features(frame: pd.DataFrame, excluded: set[int]) -> list[int]:
 
 
 def _refuse_misfit(frame: pd.DataFrame, label: str | int) -> None:
-    """A variable of a MAT file that is no column, because it lacks one value for each row."""
+    """Refuse as the label a MAT file's variable that does not have one value for each row."""
     misfits = {name.casefold(): shape for name, shape in frame.attrs.get("misfits", {}).items()}
     if label in frame or (shape := misfits.get(str(label).casefold())) is None:
         return

@@ -21,8 +21,10 @@ _ROUNDING = 1e-6
 
 def checked_range(range: Any) -> tuple[float, float] | Literal["data"] | None:
     """The setting `range`, with both of its ends."""
-    if range is None or (isinstance(range, str) and range == "data"):
-        return None if range is None else "data"
+    if range is None:
+        return None
+    if isinstance(range, str) and range == "data":
+        return "data"
     ends = np.asarray(range if np.ndim(range) else (0, range))
     if (
         ends.shape != (2,)
@@ -43,7 +45,7 @@ def _all_strips(blocks: Blocks) -> Iterator[NDArray[Any]]:
 
 
 def _divides_exactly(dtype: np.dtype[Any], low: float) -> bool:
-    """Division is rounded correctly, so k / 255 and 257 k / 65535 are the same float32."""
+    """Whether plain division will do: k / 255 and 257 k / 65535 round to the same float32."""
     return dtype.kind in "bu" and dtype.itemsize <= 2 and low == 0
 
 
@@ -80,7 +82,7 @@ class Scale:
 
 
 def _began_as_eight_bits(blocks: Blocks, dtype: np.dtype[Any], low: float, high: float) -> bool:
-    """Such floats carry the rounding of whichever way they were converted."""
+    """Whether all values lie on the 256 levels, within the rounding of a conversion to floats."""
     slack = 0.07 if dtype == np.float16 else 1e-4
     for strip in _all_strips(blocks):
         levels = np.multiply(_shifted(strip, low, high), 255, dtype=np.float32)
@@ -103,7 +105,10 @@ def _white(blocks: Blocks, dtype: np.dtype[Any], least: float, most: float) -> i
 
 
 def _own_scale(least: float, most: float) -> Scale:
-    """Zero stays at 0, as models of a bias field assume, unless that wastes half of the scale."""
+    """The scale of a measurement without a stated range.
+
+    Zero stays at 0, as models of a bias field assume, unless that wastes half of the scale.
+    """
     if least >= 0 and 0.1 <= most <= 1:  # as reflectance: its own units are the 0-1 scale
         return Scale(0, 1, measured=True)
     low = 0 if 0 <= least <= most / 2 else least

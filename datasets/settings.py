@@ -49,7 +49,7 @@ def _first_problem(error: ValidationError) -> SettingError:
 
 @contextmanager
 def at(*where: str | int, about: str = "") -> Iterator[None]:
-    """Say of any bad input or unreadable file within that it belongs to this part of the sweep."""
+    """Turn errors in the block into a `SettingError` that points to this part of the sweep."""
     try:
         yield
     except (ValueError, OSError) as error:
@@ -117,13 +117,17 @@ def from_folder(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
 
 
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
 def is_array(value: Any) -> bool:
     """Whether NumPy can convert it without being told how, as a DataFrame or a Pillow image."""
     return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
 
 
 def _file_or_array(value: Any, info: ValidationInfo) -> Any:
-    if isinstance(value, str | os.PathLike):
+    if is_path(value):
         return from_folder(Path(value), info)
     if isinstance(value, list | tuple) or is_array(value):
         return value
@@ -131,7 +135,7 @@ def _file_or_array(value: Any, info: ValidationInfo) -> Any:
 
 
 def listed(value: Any) -> Any:
-    """An array of two or more dimensions is one thing: an image, a table or prototypes."""
+    """As a list. An array of two or more dimensions is a single item, such as an image."""
     if isinstance(value, np.ndarray) and value.ndim == 1:
         return value.tolist()
     return list(value) if isinstance(value, list | tuple | range) else [value]

@@ -100,7 +100,7 @@ class Entry:
 
 @contextmanager
 def without_secrets(location: str) -> Iterator[None]:
-    """Each object store's client has errors of its own, and some quote the credentials."""
+    """Turn an object store's errors into `OSError`, without the credentials that some quote."""
     try:
         yield
     except Exception as error:
@@ -116,7 +116,7 @@ def without_secrets(location: str) -> Iterator[None]:
 
 
 class Store:
-    """`location` is a folder, or a URL that fsspec knows. One out of reach raises `OSError`."""
+    """Entries in a folder, or at a URL that fsspec knows. Raises `OSError` if out of reach."""
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -164,9 +164,11 @@ class Store:
                 self._file_system.rm_file(self._path(name))
 
     def remove_damaged(self) -> None:
-        """Check a folder's latest entries, so that a run builds them before its report looks."""
+        """Remove those of a folder's latest entries that are damaged, so that they are rebuilt."""
+        if self.is_remote:
+            return
         with suppress(OSError):
-            files = () if self.is_remote else Path(self.location).glob("*.zip")
+            files = Path(self.location).glob("*.zip")
             left = _CHECKED_BYTES
             for file in sorted(files, key=os.path.getmtime, reverse=True):
                 left -= file.stat().st_size
@@ -176,7 +178,7 @@ class Store:
                     file.unlink()
 
     def load(self, name: str) -> Entry:
-        """A damaged entry is removed, so that the next run sees that it must be built."""
+        """Read an entry. A damaged one is removed, so that the next run builds it again."""
         content = self.read(name)
         try:
             with checked(self._path(name)):

@@ -43,7 +43,7 @@ class Summary(NamedTuple):
 
 
 class _Statistic(NamedTuple):
-    """Ties leave a rank or a count of wins anywhere from `low` to `high`."""
+    """A statistic of some lines. With ties, a rank or a count of wins spans `low` to `high`."""
 
     name: str
     low: Numbers
@@ -113,7 +113,7 @@ def _standings(body: Numbers, signs: Numbers) -> Iterator[_Statistic]:
 
 
 def _chance(line: Numbers, steps: Numbers, body: Numbers, statistic: _Statistic) -> float | None:
-    """That a line which is no summary fits as well as this one does. None if it does not fit."""
+    """The chance that an ordinary line fits as well as this one. None if it does not fit."""
     miss = np.maximum(statistic.low - line, line - statistic.high) - 1e-12 * np.abs(line)
     compared = ~np.isnan(miss)
     if 2 * compared.sum() <= (~np.isnan(line)).sum():

@@ -1,6 +1,10 @@
-"""The user's own tables, from files, arrays or DataFrames."""
+"""The user's own tables, from files, arrays or DataFrames.
 
-from collections.abc import Callable
+pandas and the modules that use it are imported where they are needed, which spares every worker of
+a sweep of images a fifth of a second.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -60,7 +64,7 @@ def from_columns(
 
 
 def _plain(values: Any) -> NDArray[Any]:
-    """Numbers or text, "" where missing: unlike those of objects, their bytes can be hashed."""
+    """As an array of numbers or of text, with "" where missing. Objects could not be hashed."""
     import pandas as pd
 
     column: NDArray[Any] = as_argument(values if np.ma.isMA(values) else as_labels(values))
@@ -117,7 +121,7 @@ def _as_truth(labels: Any) -> Path | NDArray[Any]:
 def _ignored(label: Any) -> str:
     if isinstance(label, bool) or not isinstance(label, str | Real):
         raise ValueError(f"Expected a label, as a number or as text, not {label!r:.80}.")
-    return f"{label:g}" if isinstance(label, float) else str(label)
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
 def _column(column: Any) -> str | int:
@@ -127,7 +131,14 @@ def _column(column: Any) -> str | int:
 
 
 def _label(label: Any) -> Any:
-    return None if label is None else _plain(label) if np.ndim(label) else _column(label)
+    if label is None:
+        return None
+    if isinstance(label, Mapping):
+        raise ValueError(
+            "`label` is one column for all tables. Give each table's labels as a dict in `truth`, "
+            "or its own column under `cases`."
+        )
+    return _plain(label) if np.ndim(label) else _column(label)
 
 
 class Format(Settings):
@@ -142,17 +153,15 @@ class Format(Settings):
     variable: str | None = None
 
 
-def _check_format(format: dict[str, Any], given: Any) -> None:
+def _format_keys(given: Any) -> set[str]:
+    """The keys of `Format` that have a meaning for a file or an array."""
     from fuzzsweep.datasets.frames import options_of
 
-    is_file = isinstance(given, Path)
-    if unused := format.keys() - (options_of(given) if is_file else set()):
-        what = given.name if is_file else "an array or a DataFrame"
-        raise SettingError(f"{min(unused)!r} has no meaning for {what}.", min(unused))
+    return options_of(given) if isinstance(given, Path) else set()
 
 
 class Reading(Format):
-    """How a table's file is read. A case that does not say has its dataset's way."""
+    """How a table's file is read. Cases inherit these from their dataset."""
 
     label: Annotated[Any, AfterValidator(_label), replace(COLUMN_NAMES, in_lists=False)] = None
     drop: Annotated[
@@ -160,11 +169,21 @@ class Reading(Format):
     ] = []
     ignore: OneOrMore[Annotated[Any, AfterValidator(_ignored), COLUMN_NAMES]] = []
 
-    def reader(self, given: Any) -> Read:
-        """Of a file, an array or a DataFrame."""
-        format = self.model_dump(include=set(Format.model_fields), exclude_defaults=True)
-        if format:
-            _check_format(format, given)
+    def _format(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Format.model_fields), exclude_defaults=True)
+
+    def reader(self, given: Any, shared: Collection[tuple[str, Any]] = ()) -> Read:
+        """A function that reads a file, an array or a DataFrame.
+
+        A setting that has no meaning for it is refused, unless it is `shared` with other tables.
+        """
+        format = {}
+        for key, value in self._format().items():
+            if key in _format_keys(given):
+                format[key] = value
+            elif (key, value) not in shared:
+                what = given.name if isinstance(given, Path) else "an array or a DataFrame"
+                raise SettingError(f"{key!r} has no meaning for {what}.", key)
         if isinstance(given, Path):
             return partial(from_file, given, self.label, tuple(self.drop), **format)
         from fuzzsweep.datasets.frames import as_frame
@@ -209,10 +228,21 @@ class Table(TableCase, Dataset):
         """By the name of its case, each table and its labels."""
         return tables_with_labels(_either(self.path, self.data), self.truth or [], self.name)
 
-    def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
-        return {name: partial(self._recipe, *found) for name, found in self._tables.items()}
+    def _shared_format(self) -> list[tuple[str, Any]]:
+        """The dataset's settings of the format that at least one of its tables can use."""
+        return [
+            (key, value)
+            for key, value in self._format().items()
+            if any(key in _format_keys(table.given) for table, _ in self._tables.values())
+        ]
 
-    def _recipe(self, table: Found, labels: list[Found], case: TableCase) -> Recipe:
+    def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
+        shared = self._shared_format()
+        return {name: partial(self._recipe, *found, shared) for name, found in self._tables.items()}
+
+    def _recipe(
+        self, table: Found, labels: list[Found], shared: list[tuple[str, Any]], case: TableCase
+    ) -> Recipe:
         if case.label is None and not labels:
             if self.truth is not None:
                 raise SettingError(f"The table {table} has no labels among `truth`.", "truth")
@@ -220,10 +250,11 @@ class Table(TableCase, Dataset):
                 message = "'ignore' is about labels, and there is no `label` or `truth`."
                 raise SettingError(message, "ignore")
         truth = tuple(_as_truth(each.given) for each in labels)
-        return partial(table_case, case.reader(table.given), self.scale, truth, tuple(case.ignore))
+        read = case.reader(table.given, shared)
+        return partial(table_case, read, self.scale, truth, tuple(case.ignore))
 
     def sources_of(self, case: "Table", seed: int) -> tuple[Recipe, ...]:
-        """A source follows its own target, and not the dataset."""
+        """A source inherits the settings of its case, which may differ from the dataset's."""
         return Dataset.sources_of(case, case, seed)
 
     def source_recipe(self, source: TableSource, seed: int) -> Recipe:
@@ -233,6 +264,6 @@ class Table(TableCase, Dataset):
         own = {key: getattr(source, key) for key in source.model_fields_set}
         source = TableSource.model_construct(**inherited | own)
         read = source.reader(_either(source.path, source.data))
-        target = self.reader(self._tables[self.name][0].given)
+        target = self.reader(self._tables[self.name][0].given, self._shared_format())
         truth = () if source.truth is None else (_as_truth(source.truth),)
         return partial(source_case, read, target, self.scale, truth, tuple(source.ignore))

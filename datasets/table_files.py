@@ -1,6 +1,5 @@
 """Finds the tables that `path` names, and the files of labels that go with each."""
 
-import os
 import re
 from collections.abc import Mapping
 from itertools import compress
@@ -11,9 +10,9 @@ import numpy as np
 from pydantic import ValidationInfo
 
 from fuzzsweep.algorithms.parameters import unknown
-from fuzzsweep.datasets.finding import FileKind, Found, matches
+from fuzzsweep.datasets.finding import FileKind, Found, check_distinct, matches, paths_of, without
 from fuzzsweep.datasets.pairing import PairingError, masks_among, named_after, pair
-from fuzzsweep.datasets.settings import SettingError, from_folder, is_array
+from fuzzsweep.datasets.settings import SettingError, is_array, is_path
 
 _EXTENSION = re.compile(
     r"(?i)\.(csv|tsv|tab|txt|dat|data|arff|xls[xmb]?|ods|mat|npy|parquet|pq)(\.gz)?$"
@@ -47,21 +46,28 @@ _KINDS = {
 }
 
 
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def _array(value: Any) -> Any:
-    if not (isinstance(value, list | tuple) or is_array(value)):
-        raise ValueError(f"Expected a file, a folder, a glob or an array, not {value!r:.80}.")
-    return value
+def _find(written: Any, info: ValidationInfo, key: str) -> list[Found]:
+    found: list[Found] = []
+    for each in _entries(written, key):
+        if is_path(each):
+            found += matches(Path(each), info, _KINDS[key])
+        elif isinstance(each, list | tuple) and any(len(getattr(a, "shape", ())) > 1 for a in each):
+            raise ValueError(
+                "Expected one table, not a list or a pair that holds tables. Give several as a "
+                "dict by their names, and their labels as such a dict in `truth`."
+            )
+        elif isinstance(each, list | tuple) or is_array(each):
+            found.append(Found("", each, outright=True))
+        else:
+            raise ValueError(f"Expected a file, a folder, a glob or an array, not {each!r:.80}.")
+    return found
 
 
 def _entries(written: Any, key: str) -> list[Any]:
-    """A list of files or of truths, as opposed to one that is itself a table or its labels."""
+    """Split a list of files or of truths. A list that is itself a table or labels stays whole."""
     if not isinstance(written, list | tuple) or not written:
         return [written]
-    if all(map(_is_path, written)):  # words that are labels recur
+    if all(map(is_path, written)):  # unlike files, labels that are words occur more than once
         return list(written) if key == "path" or len(set(written)) == len(written) else [written]
     are_truths = key == "truth" and all(np.ndim(each) == 1 for each in written)
     return list(written) if are_truths and len(written) < len(written[0]) else [written]
@@ -72,24 +78,18 @@ def find_tables(written: Any, info: ValidationInfo) -> list[Found] | None:
     key = "truth" if info.field_name == "truth" else "path"
     if written is None:
         return None
-    if isinstance(written, Mapping):
-        found = []
-        for name, value in written.items():
-            for each in _entries(value, key):
-                given = from_folder(Path(each), info) if _is_path(each) else _array(each)
-                found.append(Found(str(name), given, is_named=True))
-        return found
-    entries = _entries(written, key)
-    if _is_path(entries[0]):
-        return [file for each in entries for file in matches(Path(each), info, _KINDS[key])]
-    return [Found("", _array(each), outright=True) for each in entries]
+    if not isinstance(written, Mapping):
+        return _find(written, info, key)
+    return [
+        Found(str(name), file.given, is_named=True)
+        for name, value in written.items()
+        for file in _find(value, info, key)
+    ]
 
 
 def _apart(tables: list[Found], labels: list[Found]) -> tuple[list[Found], list[Found]]:
     """Tables and labels may lie in one folder, and so be found by either pattern."""
-    ours, theirs = (
-        {file.given for file in files if isinstance(file.given, Path)} for files in (tables, labels)
-    )
+    ours, theirs = paths_of(tables), paths_of(labels)
     both = ours & theirs
     if theirs < ours:
         marked = both  # as labels
@@ -104,10 +104,6 @@ def _apart(tables: list[Found], labels: list[Found]) -> tuple[list[Found], list[
             "column of the tables, use `label`.",
             "truth",
         )
-
-    def without(files: list[Found], paths: set[Path]) -> list[Found]:
-        return [f for f in files if not (isinstance(f.given, Path) and f.given in paths)]
-
     return without(tables, marked), without(labels, both - marked)
 
 
@@ -120,16 +116,43 @@ def _by_key(names: list[str], labels: list[Found]) -> list[list[Found]]:
     return list(pairs.values())
 
 
+def _full_name(file: Path) -> str:
+    return str(file.parent / _stem(file))
+
+
+def _of_other_tables(tables: set[Path], labels: set[Path]) -> set[Path]:
+    """The labels that are named after a table which is on disk, but which `path` leaves out."""
+    extensions = {table.name.removeprefix(_stem(table)) for table in tables}
+    folders = {table.parent for table in tables}
+    left_out = [
+        file
+        for folder in folders | {file.parent for file in labels}
+        for file in _tables_among(list(folder.iterdir()))
+        if file.name.removeprefix(_stem(file)) in extensions
+        if file not in tables and file not in labels
+    ]
+    stems = {_stem(file) for file in left_out if file.parent in folders} - set(map(_stem, tables))
+    files = list(labels)
+    beside = named_after(list(map(_full_name, left_out)), list(map(_full_name, files)))
+    apart = named_after(list(stems), list(map(_stem, files)))
+    return {
+        file
+        for file, *owners in zip(files, beside, apart, strict=True)
+        if any(owner is not None for owner in owners)
+    }
+
+
 def _by_file_name(tables: list[Found], labels: list[Found]) -> list[list[Found]]:
-    """If every table has labels of its own name, the others are of tables that were left out."""
-    names = [table.name for table in tables]
-    owners = named_after(names, [file.name for file in labels])
-    if len(set(owners) - {None}) == len(tables):
-        labels = [file for file, owner in zip(labels, owners, strict=True) if owner is not None]
-    elif len(tables) == 1 and tables[0].outright:
-        return [labels]
+    """Pair by whole paths if all labels lie beside their tables, or else by the cases' names."""
+    labels = without(labels, _of_other_tables(paths_of(tables), paths_of(labels)))
+    ours = [_full_name(t.given) if isinstance(t.given, Path) else t.name for t in tables]
+    theirs = [_full_name(file.given) for file in labels if isinstance(file.given, Path)]
+    if None in named_after(ours, theirs):
+        ours, theirs = [table.name for table in tables], [file.name for file in labels]
+    if len(tables) == 1 and tables[0].outright and 0 not in named_after(ours, theirs):
+        return [labels]  # a lone table's labels may have any name
     try:
-        pairs = pair(names, [file.name for file in labels])
+        pairs = pair(ours, theirs)
     except PairingError as error:
         raise SettingError(
             f"The name of {labels[error.masks[0]]} does not show which table's labels it holds, or "
@@ -144,13 +167,9 @@ def tables_with_labels(
 ) -> dict[str, tuple[Found, list[Found]]]:
     """By the name of its case, each table and its labels. A lone table has the dataset's name."""
     tables, labels = _apart(tables, labels)
-    by_name: dict[str, Found] = {}
-    for table in tables:
-        if (first := by_name.setdefault(table.name, table)) is not table:
-            message = f"Both {first} and {table} would be the case {table.name!r}."
-            raise SettingError(message, "path")
+    check_distinct(tables, "path")
     is_lone = len(tables) == 1 and tables[0].outright
-    names = [dataset] if is_lone else list(by_name)
+    names = [dataset] if is_lone else [table.name for table in tables]
     if len(tables) == 1 and all(file.outright for file in labels):
         pairs = [labels]
     elif all(file.is_named for file in labels):

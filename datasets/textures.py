@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import skimage.data
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
@@ -34,9 +35,7 @@ class Texture(NamedTuple):
         if isinstance(self.picture, Path):
             values = grey(read_image(self.picture))
         else:
-            from skimage import data
-
-            values = getattr(data, self.picture)() / 255
+            values = getattr(skimage.data, self.picture)() / 255
         image = Image.fromarray(values.astype(np.float32))
         if self.turn % 360:
             angle = math.radians(self.turn)

@@ -15,7 +15,7 @@ _TOLERANCE = 0.1  # of a sample: headers round their numbers, and datums differ 
 
 
 def _size(raster: Raster) -> str:
-    """Pictures are known by width × height."""
+    """The size as messages show it, which for a picture is width × height."""
     return " × ".join(map(str, raster.shape[::-1] if raster.axes == "yx" else raster.shape))
 
 
@@ -38,7 +38,7 @@ def _along_space(placement: Placement, key: str) -> NDArray[Any]:
 
 
 def _geotiff_shift(image: Placement, other: Placement) -> float:
-    """Two names of one projection are common, so what counts is where the corners fall."""
+    """How far apart the corners fall. The CRS are not compared: one may have several names."""
     if not (image["transform"] and other["transform"]):
         return 0.0
     ours, theirs = (np.reshape([*each["transform"], 0, 0, 1], (3, 3)) for each in (image, other))

@@ -24,11 +24,11 @@ def checked_axes(axes: Any) -> str | None:
     return letters
 
 
-def _without_idle(shape: Shape, named: str) -> str:
-    """Drop the axes of length 1, but for those that a picture needs to have two."""
+def _drop_length_one(shape: Shape, named: str) -> str:
+    """Mark the axes of length 1 as dropped, as long as two spatial axes remain."""
     axes = [letter if length > 1 else "-" for letter, length in zip(named, shape, strict=True)]
-    idle = [i for i, length in enumerate(shape) if length == 1 and named[i] not in "ct"]
-    for i in sorted(idle, key=lambda i: named[i] not in "yx"):
+    single = [i for i, length in enumerate(shape) if length == 1 and named[i] not in "ct"]
+    for i in sorted(single, key=lambda i: named[i] not in "yx"):
         if sum(letter not in "-ct" for letter in axes) < 2:
             axes[i] = named[i]
     return "".join(axes)
@@ -55,8 +55,8 @@ def _is_settled(axes: str) -> bool:
 
 
 def _as_told(shape: Shape, named: str, told: str) -> str:
-    """The user may rename what the file names, as writers often take channels for slices."""
-    kept = _without_idle(shape, named)
+    """Apply the setting `axes`. It overrides the file, whose writer may call channels slices."""
+    kept = _drop_length_one(shape, named)
     if sorted(kept.replace("-", "")) == sorted(told):
         return kept
     if len(told) == len(shape):
@@ -84,7 +84,7 @@ def _fitting(shape: Shape, axes: str, grid: Shape) -> list[str]:
 
 
 def _has_few_bands_last(shape: Shape) -> bool:
-    """As a multispectral picture has. A cube of many bands and a volume look just alike."""
+    """Whether the last axis is so short that it holds bands, and not a volume's slices."""
     *sides, bands = shape
     return bands <= 4 or (bands <= 16 and (bands if bands <= 8 else 2 * bands) < min(sides))
 
@@ -111,7 +111,7 @@ def settle_axes(shape: Shape, named: str, told: str | None, grid: Shape | None) 
         return _as_told(shape, named, told)
     if named == "???" and shape[2] <= 4 and squeezed(shape) != squeezed(grid or ()):
         return "yxc"
-    axes = _without_idle(shape, named)
+    axes = _drop_length_one(shape, named)
     if _is_settled(axes):
         return axes
     letters = axes.replace("-", "")

@@ -92,7 +92,7 @@ def georeferenced(stored: StoredArray, path: Path) -> StoredArray:
 
 
 def _check_written(path: Path) -> None:
-    """GDAL only logs an error that comes as it closes a file, as when the disk is full."""
+    """Raise if the file is incomplete. GDAL only logs errors on closing, such as a full disk."""
     from tifffile import TiffFile
 
     with suppress(ValueError, IndexError), TiffFile(path) as file:

@@ -41,7 +41,7 @@ def _chosen(variables: Variables, variable: str | None, key: str) -> str:
 
 
 def _real(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """MATLAB stores whole doubles in the least integer type that holds them."""
+    """The values in their declared type. MATLAB may have stored whole doubles as integers."""
     if values.dtype.kind not in "biuf":
         raise ValueError("its values are not real numbers")
     return values.astype(dtype, copy=False)
@@ -83,7 +83,7 @@ def _class_of(item: Any) -> str:
 
 
 def _hdf5_variables(path: Path) -> Variables:
-    """HDF5 holds MATLAB's axes in reverse."""
+    """The variables of a file of version 7.3, which stores MATLAB's axes in reverse."""
     import h5py
 
     with h5py.File(path, locking=False) as file:

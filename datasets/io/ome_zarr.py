@@ -90,7 +90,7 @@ def open_zarr(path: Path) -> StoredArray:
 
 
 def _ome_axes(output: Output) -> list[tuple[str, dict[str, Any], float, float]]:
-    """For each axis: our letter, or - if it is idle; its description; its scale and translation."""
+    """Each axis's letter (- if it is dropped), description, scale and translation."""
     if placement := output.placed_in("zarr"):
         keys = ("axes", "ome_axes", "scale", "translation")
         axes = list(zip(*(placement[key] for key in keys), strict=True))

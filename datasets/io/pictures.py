@@ -40,7 +40,7 @@ def upright(values: NDArray[Any], orientation: int, rows: int = 0) -> NDArray[An
 
 
 def _better_decoder(file: Image.Image, stream: BinaryIO) -> str | None:
-    """A function of imagecodecs, where Pillow is wrong or slow."""
+    """The name of a decoder in imagecodecs, if Pillow would be wrong or slow on this file."""
     stream.seek(0)
     start = stream.read(29)
     if file.format == "PNG" and file.mode in ("RGB", "RGBA") and start[24] == 16:
@@ -54,7 +54,7 @@ def _better_decoder(file: Image.Image, stream: BinaryIO) -> str | None:
 
 
 def _is_lossy_webp(stream: BinaryIO) -> bool:
-    """Pillow does not say. The picture's chunk is "VP8 " if it is, and "VP8L" if not."""
+    """Whether the picture's chunk is "VP8 " and not "VP8L". Pillow does not tell."""
     stream.seek(12)
     while (head := stream.read(8)) and not head.startswith((b"VP8 ", b"VP8L")):
         size = int.from_bytes(head[4:], "little")

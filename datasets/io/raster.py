@@ -98,7 +98,7 @@ class Raster:
         return tuple(steps) if all(0 < step < math.inf for step in steps) else None
 
     def stored_as(self, stored: StoredArray) -> "Raster":
-        """The same image under the same name, read from a copy of its array."""
+        """The same image under the same name, but read from `stored`, a copy of its array."""
         raster = copy.copy(self)
         raster.stored = stored
         return raster
@@ -109,7 +109,7 @@ class Raster:
 
     @property
     def channels(self) -> int:
-        """Their number, without alpha. If the last may be alpha, a part of it is read to see."""
+        """The number of channels without alpha. Finding out may read a part of the last one."""
         return self._stored_channels - (self._alpha is not None)
 
     @property
@@ -158,7 +158,7 @@ class Raster:
         return values.reshape(*size, self._stored_channels).astype(self.dtype, copy=False)
 
     def _alpha_in(self, blocks: Iterable[NDArray[Any]]) -> Literal["flat", "varying"] | None:
-        """What the last channel is, if it is alpha. It must look the part, or it is a band."""
+        """Whether the last channel is a flat or a varying alpha. None if it is an ordinary band."""
         said = self.stored.alpha if "c" in self._stored_axes else None
         if said is None and (self._stored_channels != 4 or self.stored.measured):
             return None

@@ -33,7 +33,7 @@ def _ome_images(file: Any) -> list[dict[str, str]]:
 
 
 def _check_ome_claims(file: Any) -> None:
-    """tifffile would first make a list of all the planes that are claimed."""
+    """Refuse OME-XML that claims too many planes, before tifffile makes a list of them all."""
     with suppress(ElementTree.ParseError):  # tifffile then reads it as a plain TIFF
         for pixels in _ome_images(file):
             if math.prod(int(pixels.get(f"Size{axis}", 1)) for axis in "TCZ") > _MOST_PLANES:
@@ -41,7 +41,7 @@ def _check_ome_claims(file: Any) -> None:
 
 
 def _only_series(file: Any) -> Any:
-    """The image, beside its previews and masks."""
+    """The file's one image. Previews and masks do not count."""
     if not file.series:
         raise ValueError("it holds no image, so it may be truncated")
     series, *others = sorted(file.series, key=lambda each: (each.keyframe.is_mask, -each.size))
@@ -52,7 +52,7 @@ def _only_series(file: Any) -> Any:
 
 
 def _check_complete(file: Any, series: Any) -> None:
-    """tifffile would merely log that pages or strips are lost, and fill them with zeros."""
+    """Refuse a file that lacks pages or strips, which tifffile would fill with zeros."""
     if series.is_multifile or any(page is None for page in series):
         raise ValueError("some of its bands are missing or in other files; save them in one")
     file.filehandle.seek(file.pages.next_page_offset)

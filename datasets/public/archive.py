@@ -12,7 +12,7 @@ _DEEPEST = 6
 
 
 def find(root: Path, pattern: str) -> list[Path]:
-    """The matches that lie least deep under `root`, without hidden files and macOS's shadows."""
+    """The matches that lie least deep under `root`, without hidden files and `__MACOSX`."""
     for depth in range(_DEEPEST + 1):
         found = [
             path

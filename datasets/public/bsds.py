@@ -103,10 +103,11 @@ class Berkeley(BerkeleyCase, Public):
         raise self.missing(f"BSDS{version} ({wanted})", root, f"bsds{version}")
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
+        files = self._truths()
         truths: dict[str, list[Path]] = {}
-        for path in self._truths():
+        for path in files:
             truths.setdefault(path.stem, []).append(path)
-        folder = path.parents[3 if path.suffix == ".seg" else 2] / "images"
+        folder = files[-1].parents[3 if files[-1].suffix == ".seg" else 2] / "images"
         images: list[Path] = []
         for split in self.split or ("*",):
             if not (found := list(folder.glob(f"{split}/[0-9]*.jpg"))):

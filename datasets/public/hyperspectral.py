@@ -23,7 +23,7 @@ class Hyperspectral(Public):
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
         root = self.root(FOLDER)
         cases: dict[str, Callable[[Any], Recipe]] = {}
-        for truth in find(root, "*_gt.[mn][ap][ty]"):
+        for truth in find(root, "*_gt.[mn][ap][ty]"):  # .mat or .npy
             name = truth.stem.removesuffix("_gt")
             # A corrected cube lacks the bands that water absorbs, and is the one that papers use.
             cubes = [truth.with_stem(f"{name}_corrected"), truth.with_stem(name)]

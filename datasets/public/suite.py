@@ -24,7 +24,8 @@ class ClusteringSuite(Public):
     scale: Scale = "isotropic"
 
     def available(self, seed: int) -> dict[str, Callable[[Any], Recipe]]:
-        root, files = self.root(FOLDER), list[Path]()
+        root = self.root(FOLDER)
+        files: list[Path] = []
         for battery in self.batteries:
             found = find(root, f"{battery}/*{_DATA}")
             if not found and "batteries" in self.model_fields_set:

@@ -8,6 +8,8 @@ import tarfile
 import zipfile
 from pathlib import Path, PureWindowsPath
 
+import pooch
+
 MAX_UNPACKED = 2 << 30  # bytes
 
 
@@ -17,7 +19,7 @@ def _leads_out(name: str) -> bool:
 
 
 def _checked_size(archive: Path) -> int:
-    """Of a tar file's content. If no name or link leads up, no chain of links can lead out."""
+    """A tar file's unpacked size. Refuses any name or link that leads up, and so could lead out."""
     with tarfile.open(archive) as tar:
         members = tar.getmembers()
         while tar.fileobj.read(1 << 20):  # gzip checks its sum only at the end
@@ -31,7 +33,7 @@ def _checked_size(archive: Path) -> int:
 
 
 def _reset_modes(folder: Path) -> None:
-    """A tar file sets its own: a read-only folder could not be moved, and none should be setuid."""
+    """Replace a tar file's permissions, which may make a folder immovable or a file setuid."""
     mode = folder.parent.stat().st_mode & 0o777  # as the user's umask made it
     folder.chmod(mode)
     for parent, folders, files in os.walk(folder):
@@ -42,8 +44,6 @@ def _reset_modes(folder: Path) -> None:
 
 def unpack(archive: Path) -> Path:
     """Unpack a zip or tar file into a new folder beside it, and return that folder."""
-    import pooch
-
     if zipfile.is_zipfile(archive):  # zipfile itself keeps names within the folder
         with zipfile.ZipFile(archive) as zipped:
             size, processor = sum(each.file_size for each in zipped.infolist()), pooch.Unzip
@@ -54,5 +54,6 @@ def unpack(archive: Path) -> Path:
     if size > MAX_UNPACKED:
         raise ValueError(f"it unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED:,}")
     processor(extract_dir="unpacked")(str(archive), "download", None)
-    _reset_modes(folder := archive.with_name("unpacked"))
+    folder = archive.with_name("unpacked")
+    _reset_modes(folder)
     return folder

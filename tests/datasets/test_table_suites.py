@@ -54,6 +54,9 @@ def test_a_stated_number_of_clusters_serves_every_truth(suite):
 
 
 def test_a_lone_table_has_the_datasets_name_and_labels_of_any_name(suite):
+    with pytest.raises(ValueError, match="has no labels"):  # those are another table's
+        cases(suite, path="ring.data.gz", truth="x1.labels?.gz")
+    (suite / "x1.data.gz").unlink()
     found = cases(suite, name="mine", path="ring.data.gz", truth="x1.labels?.gz")
     assert [len(case.truths) for case in found.values()] == [2]
     assert list(found) == ["mine"]
@@ -156,3 +159,50 @@ def test_mistakes_are_named(suite, keys, message):
     written = {"path": "*.data.gz", "truth": "*.labels?.gz"} | keys
     with pytest.raises(ValueError, match=message):
         cases(suite, **{key: value for key, value in written.items() if value is not None})
+
+
+@pytest.mark.parametrize("path", ["a/*.data.gz", "*/x1.data.gz", ["a/x1.data.gz"], "a/x1.data.gz"])
+def test_labels_beside_a_table_are_its_own_however_wide_their_pattern(tmp_path, path):
+    for folder, name, labels in [("a", "x1", Y), ("b", "x2", Y > 0), ("b", "x3", Y > 1)]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        np.savetxt(tmp_path / folder / f"{name}.data.gz", X)
+        np.savetxt(tmp_path / folder / f"{name}.labels0.gz", labels, "%d")
+    (case,) = cases(tmp_path, path=path, truth="*/*.labels?.gz").values()
+    assert labels_of(case) == [list(map(str, Y))]
+
+
+def test_a_dict_of_truths_takes_globs(suite):
+    found = cases(suite, path={"a": "x1.data.gz"}, truth={"a": "x1.labels?.gz"})
+    assert [len(truth.names) for truth in found["a"].truths] == [3, 4]
+
+
+def test_a_key_of_the_format_reaches_the_tables_that_have_it(tmp_path):
+    np.savetxt(tmp_path / "a.txt", X, header="7 8", comments="")
+    np.save(tmp_path / "b.npy", X)
+    for case in cases(tmp_path, path=".", skip=1).values():
+        np.testing.assert_array_equal(case.data, X)
+    with pytest.raises(ValueError, match="'sheet' has no meaning"):
+        cases(tmp_path, path=".", sheet="first")
+    with pytest.raises(ValueError, match=r"'skip' has no meaning for b\.npy"):
+        cases(tmp_path, path=".", cases=[{"name": "b", "skip": 1}])
+
+
+@pytest.mark.parametrize(
+    "keys", [{"data": {"a": (X, Y)}}, {"data": [X, X]}, {"data": {"a": X}, "label": {"a": Y}}]
+)
+def test_other_ways_to_give_several_tables_are_pointed_to_dicts(tmp_path, keys):
+    with pytest.raises(ValueError, match="dict in `truth`"):
+        cases(tmp_path, **keys)
+
+
+def test_only_the_labels_of_a_table_that_exists_are_passed_over(tmp_path):
+    for name in ("tables/oak", "tables/elm", "tables/elm_old"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, X)
+    (tmp_path / "labels").mkdir()
+    for name in ("oak", "elm", "elm_old"):
+        np.save(tmp_path / "labels" / name, Y)
+    assert list(cases(tmp_path, path="tables/???.npy", truth="labels")) == ["elm", "oak"]
+    np.save(tmp_path / "labels/oak_expert", Y > 0)
+    with pytest.raises(ValueError, match=r"oak_expert\.npy does not show"):
+        cases(tmp_path, path="tables/???.npy", truth="labels")
