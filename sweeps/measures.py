@@ -11,7 +11,7 @@ from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering, iterations
 from fuzzsweep.algorithms.scoring.label_sample import LabelSampler
 from fuzzsweep.algorithms.scoring.metrics import MAP_METRICS, METRICS, misfit
 from fuzzsweep.algorithms.scoring.overlay import Overlay, Truths
-from fuzzsweep.datasets.case import CaseInfo
+from fuzzsweep.datasets.case import IGNORED, Case, CaseInfo
 from fuzzsweep.datasets.settings import SettingError, at
 from fuzzsweep.sweeps.code.naming import digest, display_name
 from fuzzsweep.sweeps.code.plugins import find
@@ -110,6 +110,17 @@ def model_scorers(*, repeatable: bool) -> tuple[Scorer, ...]:
 def _built_in(name: str) -> Measure:
     measure = BUILT_IN[name]
     return replace(measure, digest=_our_scorer(name).key) if measure.origin == "worker" else measure
+
+
+def is_current(measure: Measure) -> bool:
+    """Whether a stored measure is a built-in one, with the code that it has now."""
+    return measure.name in BUILT_IN and _built_in(measure.name).key == measure.key
+
+
+def true_maps(case: Case) -> Truths:
+    """A case's truths as the metrics of outlines take them: ignored outside its region."""
+    inside = (case.grid.scatter(case.gather(each.codes), IGNORED) for each in case.truths)
+    return Truths(list(inside), case.spacing)
 
 
 def _is_named_as_cost(name: str) -> bool:

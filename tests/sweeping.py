@@ -1,9 +1,16 @@
 """Small sweeps, and ways to run them."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from textwrap import dedent
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -61,6 +68,42 @@ def start(*arguments, cwd, **options):
     return subprocess.Popen(
         line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
+
+
+def moments(folder, action):
+    """Copies of the folder in each state in which a kill could leave it while `action` runs.
+
+    One is made before every call that changes a name or ends a write, and one with the end of a
+    journal's last line torn off. The heartbeat is left out, since a dead process has none.
+    """
+    copies, states, is_copying = Path(tempfile.mkdtemp(dir=folder.parent)), {}, False
+
+    def copy(is_writing):
+        files = (each for each in folder.rglob("*") if ".lock" not in each.name)
+        state = frozenset((each, each.is_file() and each.stat().st_size) for each in files)
+        if state in states:
+            return
+        before = next(reversed(states), state)
+        ignore = shutil.ignore_patterns("*.lock-*")
+        for file, size in state - before:
+            if file.suffix == ".jsonl" and is_writing:
+                torn = shutil.copytree(folder, copies / f"torn-{len(states)}", ignore=ignore)
+                os.truncate(torn / file.relative_to(folder), size - 9)
+        states[state] = shutil.copytree(folder, copies / str(len(states)), ignore=ignore)
+
+    def watched(call, *arguments, **options):
+        nonlocal is_copying
+        if not is_copying:
+            is_copying = True
+            copy(is_writing=call.__name__ == "fsync")
+            is_copying = False
+        return call(*arguments, **options)
+
+    with ExitStack() as patches:
+        for name in ("replace", "unlink", "link", "mkdir", "rmdir", "fsync"):
+            patches.enter_context(mock.patch.object(os, name, partial(watched, getattr(os, name))))
+        action()
+    return [*states.values(), *copies.glob("torn-*")]
 
 
 def write(file, text):

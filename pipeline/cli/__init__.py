@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import fuzzsweep
-from fuzzsweep.pipeline.cli import reporting, running, segmenting, starting
+from fuzzsweep.pipeline.cli import reporting, running, segmenting, starting, upkeep
 
 app = typer.Typer(
     help="Fast, resumable comparisons of fuzzy clustering and segmentation methods.",
@@ -28,6 +28,8 @@ app.command()(running.status)
 app.command()(reporting.report)
 app.command()(reporting.rank)
 app.command()(reporting.export)
+app.command()(upkeep.merge)
+app.command()(upkeep.clean)
 app.command()(segmenting.segment)
 app.command("list")(starting.list_built_in)
 app.command()(starting.init)

@@ -15,7 +15,7 @@ def is_oracle(results: Results) -> bool:
 def brief_caution(results: Results) -> str:
     """For what shows no scores to set honest ones beside."""
     partial, oracle = PARTIAL if results.partial else "", _ORACLE if is_oracle(results) else ""
-    return sentences(partial, oracle, results.rows.mixed_versions)
+    return sentences(partial, oracle, results.rows.mixed_versions, *results.remarks)
 
 
 def _honest_figures(results: Results, metric: str | None) -> str:

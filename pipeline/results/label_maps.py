@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import uuid
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.scoring.contingency import NOISE
+from fuzzsweep.algorithms.scoring.contingency import NOISE, Coded
+from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.store import Entry, Store
 
 LABELS = "labels.zarr"
@@ -30,9 +32,17 @@ class Packer:
         self._legends: list[tuple[int, str, list[Any]]] = []
         self._histories: dict[int, NDArray[np.float64]] = {}  # by the start of the fit's map
         self.size = 0
+        self.name = f"labels-{uuid.uuid4().hex[:16]}.zip"
 
-    def add(self, codes: NDArray[Any], labels: NDArray[Any], dtype: np.dtype[Any]) -> int:
-        """Add flat codes from 0, which stand for the method's own `labels`; return their start."""
+    def add(self, case: Case, coded: Coded, dtype: np.dtype[Any]) -> int:
+        """Add the labels of a case's samples, and return their start.
+
+        `dtype` is the one that the method returned. With a region, 0 is the outside.
+        """
+        codes, labels = coded
+        if case.roi is not None:
+            inside = codes.astype(np.min_scalar_type(len(labels))) + 1
+            codes, labels = case.grid.scatter(inside).ravel(), np.append(labels[:1], labels)
         start = self.size
         if dtype.kind in "biuf":
             legend = dtype.str, labels.tolist()

@@ -73,11 +73,8 @@ def refit(rows: Rows, row: int, case: Case) -> Fitted | None:
         return candidate.fit(inputs, int(rows.seed[row]))
 
 
-def refitted_map(rows: Rows, row: int, clusters: int | None = None) -> NDArray[Any]:
-    """The label map of a finished fit that kept none. A `ValueError` says why it cannot be had.
-
-    `clusters` is one of a table's further numbers of clusters.
-    """
+def checked_refit(rows: Rows, row: int) -> tuple[Case, Fitted]:
+    """A finished fit's case, and the same fit again. A `ValueError` says why it cannot be had."""
     try:
         case = read_scene(rows.folder, rows.manifest, rows.scene[row]).case
         fitted = refit(rows, row, case)
@@ -98,8 +95,14 @@ def refitted_map(rows: Rows, row: int, clusters: int | None = None) -> NDArray[A
             "This label map was not kept, and fitting again here gives other labels than were "
             f"scored with {rows.versions[row]}. {HOW_TO_KEEP_MAPS}"
         )
-    if clusters and (other := refit(rows, row, replace(case, n_clusters=clusters))):
-        codes = renumbered(encode(other.labels).codes)
-    codes = codes + (case.roi is not None)
+    return case, fitted
+
+
+def refitted_map(rows: Rows, row: int, clusters: int | None = None) -> NDArray[Any]:
+    """The label map of a fit that kept none. `clusters` is one of a table's further numbers."""
+    case, fitted = checked_refit(rows, row)
+    if clusters:
+        fitted = refit(rows, row, replace(case, n_clusters=clusters)) or fitted
+    codes = renumbered(encode(fitted.labels).codes) + (case.roi is not None)
     codes = codes.astype(np.min_scalar_type(codes.max()))
     return case.grid.scatter(codes) if case.form == "image" else codes

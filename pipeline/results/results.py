@@ -137,6 +137,11 @@ class Results:
         deferred = [each.name for each in manifest.metrics if each.is_deferred]
         return any(rows.lacks(name)[self.choices.tabled].any() for name in deferred)
 
+    @property
+    def remarks(self) -> list[str]:
+        """For a merged run, what could not be compared as in one run, in sentences."""
+        return list(self.manifest.remarks)
+
     @cached_property
     def scenes(self) -> pd.MultiIndex:
         """The rows of every table: each dataset, case, noise and level, once for all draws."""

@@ -212,11 +212,19 @@ class Rows:
         found, outcomes = np.empty((len(rows), POINTS), np.uint8), self.outcome[rows]
         order, start = np.argsort(outcomes), 0
         ordered = outcomes[order]
+        seeds, candidates = (self._journal[name].to_numpy() for name in ("seed", "candidate"))
+        is_found = np.zeros(len(rows), bool)
         for batch in read_journal(self.folder):
             here = order[slice(*np.searchsorted(ordered, [start, start + len(batch.seed)]))]
             if len(here):
-                found[here] = batch.samples_by_fit()[outcomes[here] - start]
+                at = outcomes[here]
+                found[here] = batch.samples_by_fit()[at - start]
+                is_found[here] = (np.take(batch.seed, at - start) == seeds[at]) & (
+                    as_numbers(batch.candidate)[at - start] == candidates[at]
+                )
             start += len(batch.seed)
+        if not is_found.all():
+            raise ValueError(f"{self.folder} was cleaned after it was opened. Load it again.")
         return found
 
     @cached_property

@@ -21,13 +21,18 @@ class Outcome(NamedTuple):
     has_map: bool
 
 
-def outcomes_of(records: Iterable[Record], changed: Mapping[str, str]) -> dict[Key, Outcome]:
-    """The latest state of each fit. One that stands on what has `changed` is left out."""
+def outcomes_of(
+    records: Iterable[Record], changed: Mapping[str, str], wanted: set[str]
+) -> dict[Key, Outcome]:
+    """The latest state of each fit. One that stands on what has `changed` is left out.
+
+    `wanted` has the keys of the measures that count.
+    """
     found: dict[Key, Outcome] = {}
     for record in records:
         outdated = record.outdated(changed)
         failed = {position for errors in record.errors.values() for position in errors}
-        measures = len(record.values.keys() - outdated)
+        measures = len(record.values.keys() & wanted - outdated)
         for position, key in enumerate(record.keys):
             is_ok = position not in failed
             has_map = bool(record.starts) and record.starts[position] >= 0
@@ -86,7 +91,7 @@ def lent_records(
     """
     held = {key for record in read_journal(borrower) for key in record.keys} if lenders else set()
     for lender in lenders:
-        outcomes = outcomes_of(read_journal(lender), {}).items()
+        outcomes = outcomes_of(read_journal(lender), {}, set()).items()
         keys = {key for key, each in outcomes if each.is_ok and is_wanted(key)} - held
         held |= keys
         for record in records_of(read_journal(lender) if keys else (), keys):

@@ -17,7 +17,6 @@ from fuzzsweep.algorithms.scoring.label_sample import LabelSample, LabelSampler
 from fuzzsweep.algorithms.scoring.metrics import MAP_METRICS
 from fuzzsweep.algorithms.scoring.overlay import Measured, Overlay, Truths
 from fuzzsweep.algorithms.sharing import Intermediates, read_only
-from fuzzsweep.datasets.case import IGNORED
 from fuzzsweep.datasets.store import Entry
 from fuzzsweep.datasets.stored_case import from_entry, with_noise
 from fuzzsweep.pipeline.results.label_maps import Packer, method_labels
@@ -26,7 +25,7 @@ from fuzzsweep.pipeline.worker.steps import Steps
 from fuzzsweep.sweeps.candidates import Candidate, method_of
 from fuzzsweep.sweeps.code.reads import Reads, merged
 from fuzzsweep.sweeps.inputs import features_of, method_inputs
-from fuzzsweep.sweeps.measures import ITERATIONS, Scorer
+from fuzzsweep.sweeps.measures import ITERATIONS, Scorer, true_maps
 from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.tools import BoundFunction
 
@@ -193,15 +192,7 @@ class LoadedCase:
 
     def pack(self, packer: Packer, labels: list[Coded], dtype: np.dtype[Any]) -> int:
         """Add a fit's label maps, one after the other, and return the start of the first."""
-        return min([self._pack(packer, each, dtype) for each in labels])
-
-    def _pack(self, packer: Packer, labels: Coded, dtype: np.dtype[Any]) -> int:
-        """With a region, 0 is the outside."""
-        codes, names = labels
-        if self._case.roi is not None:
-            inside = codes.astype(np.min_scalar_type(len(names))) + 1
-            codes, names = self._case.grid.scatter(inside).ravel(), np.append(names[:1], names)
-        return packer.add(codes, names, dtype)
+        return min([packer.add(self._case, each, dtype) for each in labels])
 
     def unpack(self, pack: Entry, start: int) -> Fitted:
         """The labels that were packed, as the method returned them."""
@@ -212,9 +203,7 @@ class LoadedCase:
 
     @cached_property
     def _true_maps(self) -> Truths:
-        case = self._case
-        inside = (case.grid.scatter(case.gather(each.codes), IGNORED) for each in case.truths)
-        return Truths(list(inside), case.spacing)
+        return true_maps(self._case)
 
     def scoring(self, clustering: Clustering) -> Callable[[Scorer], Measured]:
         """A function that measures this fit. Its calls share what they have in common."""

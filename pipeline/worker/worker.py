@@ -1,6 +1,5 @@
 """Performs batches. A step that fails is recorded with its cause, and its neighbours go on."""
 
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -110,7 +109,7 @@ class _Fitting:
 
     def __init__(self, worker: Worker, batch: Batch, reply: Reply) -> None:
         self._worker, self._steps, self._batch, self._reply = worker, worker.steps, batch, reply
-        self._packer, self._pack = Packer(), f"labels-{uuid.uuid4().hex[:16]}.zip"
+        self._packer = Packer()
         self._packs: dict[str, Entry] = {}  # that `score` has read
         self._uses_features = any(scorer.uses_features for scorer in batch.stage.scorers)
         if any(scorer.on_maps for scorer in batch.stage.scorers):
@@ -124,7 +123,7 @@ class _Fitting:
                     break
         finally:
             if self._packer.size:
-                self._reply.packs[self._pack] = self._packer.to_zip()
+                self._reply.packs[self._packer.name] = self._packer.to_zip()
 
     def _perform_part(self, part: Part) -> bool:
         """Return whether there is time and room for more."""
@@ -144,7 +143,7 @@ class _Fitting:
             if is_large or self._steps.clock() > self._deadline:
                 goes_on = False
                 break
-        record = recorder.finish(wall, self._pack)
+        record = recorder.finish(wall, self._packer.name)
         candidates = [batch.candidates[name] for name in set(record.candidate)]
         plugins = {each.plugin for each in candidates}
         plugins |= {each.features.plugin for each in candidates if each.features}

@@ -13,15 +13,19 @@ if TYPE_CHECKING:
     from fuzzsweep.pipeline.run import plan, run
     from fuzzsweep.pipeline.segment import segment
     from fuzzsweep.pipeline.stats.ranking import topsis
+    from fuzzsweep.pipeline.upkeep.clean import clean
+    from fuzzsweep.pipeline.upkeep.merge import merge
 
 # On Windows, git checks out the links to the four folders as plain files.
 if Path(__file__).with_name("datasets").is_file():
     __path__.append(str(Path(__file__).parents[2]))
 
-__all__ = ["Results", "load", "plan", "run", "score", "segment", "topsis"]
+__all__ = ["Results", "clean", "load", "merge", "plan", "run", "score", "segment", "topsis"]
 _MODULES = {
     "Results": "pipeline.results.results",
+    "clean": "pipeline.upkeep.clean",
     "load": "pipeline.results.results",
+    "merge": "pipeline.upkeep.merge",
     "plan": "pipeline.run",
     "run": "pipeline.run",
     "score": "algorithms.scoring.metrics",
