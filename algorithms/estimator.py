@@ -1,5 +1,7 @@
 """What all our estimators have in common: checked parameters, checked input and one seed."""
 
+from __future__ import annotations
+
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass

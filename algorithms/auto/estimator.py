@@ -1,5 +1,7 @@
 """`auto`: `fuzzy-mrf` or region merging, as the image asks. docs/auto.md explains the choice."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self

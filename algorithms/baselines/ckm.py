@@ -1,5 +1,7 @@
 """COP-KMeans (Wagstaff, Cardie, Rogers and Schroedl 2001)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -40,7 +42,7 @@ class Groups:
     avoids: list[list[int]]  # for each group, those that it cannot join
 
     @classmethod
-    def of(cls, must_link: Indices, cannot_link: Indices) -> "Groups":
+    def of(cls, must_link: Indices, cannot_link: Indices) -> Groups:
         rows = np.union1d(must_link, cannot_link)
         together = tuple(np.searchsorted(rows, must_link).T)
         links = coo_array((np.ones(len(must_link)), together), shape=(len(rows), len(rows)))
@@ -90,15 +92,59 @@ def _pairs(pairs: ArrayLike, n_samples: int, name: str) -> Indices:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CKM(Clusterer):
-    """k-means in which some pairs of samples must share a cluster and others must not.
+    """Constrained k-means: some pairs of samples must share a cluster, and others must not.
 
-    As in Qian et al. 2017 (section 4.2), `n_labelled` random source samples join the target; equal
-    labels are must-linked and unequal ones cannot-linked. If they hold more classes than there are
-    clusters, only their must-links are kept, and `note_` says so.
+    Random samples of a labelled source join the target. Equal labels are must-linked and unequal
+    ones cannot-linked. If they hold more classes than there are clusters, only the must-links are
+    kept. `fit` also takes pairs of your own.
 
-    The fit stops when the centres' summed squared shift is at most `tol` times the mean variance
-    of a feature. Placement is greedy, so `objective_history_` (the inertia) can rise.
-    `source_rows_` are the samples that were drawn, and `source_labels_` their clusters.
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    n_labelled : int, default=100
+        How many source samples join the target.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start. "random" draws memberships, and "points" samples.
+    max_iter : int, default=300
+        The most updates of the centres.
+    tol : float, default=1e-4
+        Stop when the centres' summed squared shift is at most this fraction of the mean variance of
+        a feature.
+    random_state : int, RandomState or None, default=None
+        Seeds the start and the draw of source samples.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    labels_ : array (N,)
+        The cluster of each row of X.
+    source_rows_ : array
+        The source samples that were drawn.
+    source_labels_ : array
+        Their clusters.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The inertia before each update. Placement is greedy, so it may rise.
+    collapsed_ : bool
+        Whether a cluster ended empty.
+    note_ : str
+        Says if only the must-links were kept.
+
+    References
+    ----------
+    Wagstaff, Cardie, Rogers and Schroedl 2001. The use of a source is that of Qian et al.,
+    Knowledge-Based Systems 130:33-50, 2017, doi 10.1016/j.knosys.2017.05.018.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fuzzsweep.algorithms import Source
+    >>> X, y = load_iris(return_X_y=True)
+    >>> CKM(3, random_state=0).fit(X[::2], source=Source(X[1::2], y[1::2])).labels_.shape
+    (75,)
     """
 
     n_labelled: Count = 100
@@ -119,7 +165,23 @@ class CKM(Clusterer):
         must_link: ArrayLike = (),
         cannot_link: ArrayLike = (),
     ) -> Self:
-        """Cluster X under constraints from `source`, from pairs of X's row numbers, or both."""
+        """Cluster the rows of X under constraints from a source, from given pairs, or both.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or list of them, optional
+            Labelled samples with the same features.
+        must_link, cannot_link : array (pairs, 2), optional
+            Numbers of rows of X that must share a cluster, and that must not.
+
+        Returns
+        -------
+        self
+        """
         X = rows = self._samples(X)
         must, cannot = (
             _pairs(must_link, len(X), "must_link"),

@@ -1,5 +1,7 @@
 """Dual regularised co-clustering (Gu and Zhou, KDD 2009)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,12 +33,58 @@ def _columns(X: Array) -> Array:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DRCC(Clusterer):
-    """X ≈ F S G' with F, G >= 0, each smooth over a graph of `n_neighbors`; it uses no source.
+    """Dual regularised co-clustering of samples and features. It uses no source.
 
-    Makes `max_iter` passes on |X - F S G'|**2 + `lam` tr(F' L F) + `mu` tr(G' L G), each L being
-    the Laplacian of the samples' or the features' graph. `mu` defaults to `lam`, and
-    `n_feature_clusters` to `n_clusters` or all features. `factors_` is (F, S, G). `subsample` is as
-    in `TSC`.
+    Minimises |X - F S G'|**2 + lam tr(F' L F) + mu tr(G' L G) with F, G >= 0. Each L is the
+    Laplacian of a graph of nearest neighbours, among the samples or among the features.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    lam : float, default=100.0
+        The weight of the samples' graph.
+    mu : float or None, default=None
+        The weight of the features' graph. None is `lam`.
+    n_neighbors : int, default=5
+        The neighbours of each node in both graphs.
+    n_feature_clusters : int or None, default=None
+        The number of clusters of features. None is K, or D if that is less.
+    subsample : int or None, default=10000
+        The most samples that are fitted. The others are labelled by a vote of their neighbours.
+        None fits all, in quadratic time.
+    max_iter : int, default=100
+        The number of passes.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    labels_ : array (N,)
+        The cluster of each row of X.
+    feature_labels_ : array (D,)
+        The cluster of each feature.
+    factors_ : tuple of arrays
+        F, S and G.
+    n_iter_ : int
+        The number of passes made.
+    objective_history_ : array (n_iter_,)
+        The objective in each pass.
+    collapsed_ : bool
+        Whether a cluster ended empty.
+    note_ : str
+        Says if a subsample was fitted.
+
+    References
+    ----------
+    Gu and Zhou, KDD, 2009.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> DRCC(3, random_state=0).fit(X).labels_.shape
+    (150,)
     """
 
     lam: NonNegative = 100.0
@@ -52,7 +100,19 @@ class DRCC(Clusterer):
         return Needs(min_features=max(2, self.n_feature_clusters or 0))
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X; `y` is ignored."""
+        """Cluster the rows and the columns of X.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
         check_features(X, self.needs.min_features, "DRCC")
         seed = draw_seed(self.random_state)

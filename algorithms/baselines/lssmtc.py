@@ -1,5 +1,7 @@
 """Multi-task clustering in a shared subspace (Gu and Zhou, ICDM 2009)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,11 +37,53 @@ def _varying(X: Array) -> tuple[Array, Array]:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSSMTC(Clusterer):
-    """Semi-NMF of target and source, each with centres of its own and centres that they share.
+    """Multi-task clustering of target and source in a shared subspace.
 
-    Minimises, over both tasks, `lam` |X - P M_own|**2 + (1 - `lam`) |X W - P M_shared|**2 with
-    P >= 0, where W spans `n_components` dimensions (by default 8, or all). Constant features are
-    left out. `coefficients_` (N, K) is the target's P, and `components_` is W'.
+    A semi-NMF that minimises, over both domains, lam |X - P M|**2 + (1 - lam) |X W - P S|**2 with P
+    >= 0. Each domain has its own centres M, and both share the centres S in the subspace W.
+    Constant features are left out.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K, in the source too.
+    lam : float, default=0.5
+        The weight of each domain's own term, from 0 to 1.
+    n_components : int or None, default=None
+        The dimensions of the subspace. None is 8, or all if there are fewer.
+    max_iter : int, default=300
+        The most passes.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    labels_ : array (N,)
+        The cluster of largest coefficient.
+    coefficients_ : array (N, K)
+        The target's P.
+    components_ : array (n_components, D)
+        The transpose of W.
+    n_iter_ : int
+        The number of passes made.
+    objective_history_ : array (n_iter_,)
+        The objective in each pass.
+    collapsed_ : bool
+        Whether a cluster ended empty.
+
+    References
+    ----------
+    Gu and Zhou, ICDM, 2009.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fuzzsweep.algorithms import Source
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LSSMTC(3, random_state=0).fit(X[::2], source=Source(X[1::2])).labels_.shape
+    (75,)
     """
 
     lam: Fraction = 0.5
@@ -53,7 +97,21 @@ class LSSMTC(Clusterer):
         return Needs(source="data", equal_clusters=True, min_features=self.n_components or 1)
 
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Cluster the rows of X; without a source, as the only task. `y` is ignored."""
+        """Cluster the rows of X with the help of a source.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or list of them, optional
+            Samples with the same features. Without any, it warns and X is the only task.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
         check_features(X, self.needs.min_features, f"n_components={self.n_components}")
         domain = one_domain(self._sources(source))

@@ -1,5 +1,7 @@
 """Supervised fuzzy clustering (Abonyi and Szeifert 2003)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -41,7 +43,7 @@ class Rules(NamedTuple):
     classes: Array  # (R, C)
 
     @classmethod
-    def of(cls, sums: Array, floor: Array, n_samples: int) -> "Rules":
+    def of(cls, sums: Array, floor: Array, n_samples: int) -> Rules:
         """From the sums (R, 2 D + C) of u**m times x, x**2 and the one-hot class."""
         firsts, seconds, counts = np.hsplit(sums, [len(floor), 2 * len(floor)])
         counts = np.where(counts.any(axis=1, keepdims=True), counts, _TINY)
@@ -110,14 +112,57 @@ def train(
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SFCM(Clusterer):
-    """A fuzzy classifier trained on the labelled source, one rule per class, applied to the target.
+    """Supervised fuzzy clustering: a classifier that is trained on the labelled source.
 
-    `labels_` index `classes_`, and `membership_` (N, C) holds the classes' probabilities.
-    `rules_` is the likeliest of `n_init` trainings. `m` is as in `FCM`. Training takes more
-    passes as N grows, so it uses at most `subsample` samples, of all classes; `note_` says so.
+    It has one rule for each of the C classes, an axis-parallel Gaussian. Without a source the rules
+    are trained on the target with no classes, which is Gath-Geva clustering with diagonal
+    covariances, and each of the K rules is a class.
 
-    Without a source the rules are trained on the target with no classes, which is Gath-Geva
-    clustering with diagonal covariances, and each of the `n_clusters` rules is a class.
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    n_init : int, default=3
+        The number of trainings, of which the likeliest wins.
+    subsample : int or None, default=50000
+        The most samples to train on, taken from all classes. None takes all.
+    m : float or None, default=None
+        The fuzzifier, above 1. None is n / (n - 2) with n = min(N, D - 1), but at most 2.
+    max_iter : int, default=300
+        The most passes of a training.
+    tol : float, default=1e-4
+        Stop once hardly any sample's memberships change by more.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    classes_ : array (C,)
+        The source's classes.
+    membership_ : array (N, C)
+        The probability of each class.
+    labels_ : array (N,)
+        The position in `classes_` of the likeliest.
+    rules_ : named tuple
+        The rules' `centres`, `variances`, `priors` and probabilities of the `classes`.
+    m_ : float
+        The fuzzifier used.
+    n_iter_ : int
+        The number of passes of the winning training.
+    note_ : str
+        Says if it was trained on a subsample.
+
+    References
+    ----------
+    Abonyi and Szeifert 2003.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fuzzsweep.algorithms import Source
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SFCM(3, random_state=0).fit(X[::2], source=Source(X[1::2], y[1::2])).labels_.shape
+    (75,)
     """
 
     m: OptionalAboveOne = None
@@ -132,7 +177,21 @@ class SFCM(Clusterer):
         return Needs(source="labels", equal_clusters=True)
 
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Classify the rows of X by rules learnt from `source`; `y` is ignored."""
+        """Classify the rows of X by rules that are learnt from a source.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or list of them, optional
+            Labelled samples with the same features. Without any, it warns and clusters X alone.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
         domain = one_domain(self._sources(source))
         if domain:

@@ -1,5 +1,7 @@
 """Self-taught clustering (Dai, Yang, Xue and Yu 2008)."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from typing import Any, Self
@@ -91,12 +93,54 @@ class _Rows:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class STC(Clusterer):
-    """Co-clusters target and source, as distributions, around one clustering of the features.
+    """Self-taught clustering: co-clusters target and source around one clustering of the features.
 
-    Minimises the mutual information that the target loses, plus `lam` times the source's loss.
-    All transfer passes through the `n_feature_clusters` (by default half the features, from 2 to
-    32), so with one for each feature there is none. Negative values are refused unless `shift`
-    is set, which subtracts the least from both domains. `feature_labels_` is (D,).
+    Takes each domain as a joint distribution of samples and features. Minimises the mutual
+    information that the target loses, plus `lam` times the source's loss.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    lam : float, default=1.0
+        The weight of the source.
+    n_feature_clusters : int or None, default=None
+        All transfer passes through these, so with one for each feature there is none. None is half
+        the features, from 2 to 32.
+    shift : bool, default=False
+        Whether to subtract the least value from both domains if it is negative. Otherwise negative
+        values are refused.
+    max_iter : int, default=100
+        The most passes.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    labels_ : array (N,)
+        The cluster of each row of X.
+    feature_labels_ : array (D,)
+        The cluster of each feature.
+    n_iter_ : int
+        The number of passes made.
+    objective_history_ : array (n_iter_,)
+        The objective in each pass.
+    collapsed_ : bool
+        Whether all rows are in proportion, which leaves nothing to cluster by.
+    note_ : str
+        Says if each feature is a cluster.
+
+    References
+    ----------
+    Dai et al. 2008.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fuzzsweep.algorithms import Source
+    >>> X, y = load_iris(return_X_y=True)
+    >>> STC(3, random_state=0).fit(X[::2], source=Source(X[1::2])).labels_.shape
+    (75,)
     """
 
     lam: NonNegative = 1.0
@@ -116,7 +160,22 @@ class STC(Clusterer):
         return tags
 
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Cluster the rows of X; without a source this is information-theoretic co-clustering."""
+        """Cluster the rows of X with the help of a source.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or list of them, optional
+            Samples with the same features. Without any, it warns and is information-theoretic
+            co-clustering.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
         domain = one_domain(self._sources(source))
         least = float(min(0, X.min(), domain.X.min() if domain else 0))

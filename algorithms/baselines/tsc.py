@@ -1,5 +1,7 @@
 """Transfer spectral clustering (Jiang and Chung 2012)."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -115,15 +117,61 @@ def _embed(
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TSC(Clusterer):
-    """Spectral embeddings F of target and source, tied to one embedding G of the features.
+    """Transfer spectral clustering.
 
-    Maximises the sum over both domains of tr(F' W F) + `lam` tr(F' A G), where W is the `balanced`
-    graph of `n_neighbors` and A the `balanced` data, by gradient steps of length `step` until the
-    objective changes by less than `tol`. Labels are the best of `n_init` k-means runs on the
-    target's `embedding_` with its rows normalised. `feature_embedding_` is G, if a pass was made.
+    Ties the spectral embeddings F of target and source to one embedding G of the features.
+    Maximises the sum over both domains of tr(F' W F) + lam tr(F' A G), where W is the graph of
+    nearest neighbours and A the data, both normalised by their row and column sums. The labels come
+    from k-means on the target's embedding, with its rows normalised.
 
-    A domain of more than `subsample` samples is fitted on that many, the other target samples are
-    labelled by their neighbours, and `note_` says so. None fits all, in quadratic time.
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K, in the source too.
+    lam : float, default=3.0
+        The weight of the tie; 0 gives spectral clustering of the target alone.
+    n_neighbors : int, default=27
+        The neighbours of each sample in the graph.
+    step : float, default=1.0
+        The length of a gradient step.
+    n_init : int, default=10
+        The number of k-means runs, of which the least inertia wins.
+    subsample : int or None, default=10000
+        The most samples of a domain that are fitted. The target's others are labelled by a vote of
+        their neighbours. None fits all, in quadratic time.
+    max_iter : int, default=2000
+        The most gradient steps.
+    tol : float, default=1e-5
+        Stop when the objective changes by less than this.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    labels_ : array (N,)
+        The cluster of each row of X.
+    embedding_ : array (fitted samples, K)
+        The target's F.
+    feature_embedding_ : array (D, K)
+        G. It has no columns if nothing was transferred.
+    n_iter_ : int
+        The number of steps made, but at least 1.
+    objective_history_ : array
+        The objective at each step.
+    note_ : str
+        Says if a subsample was fitted, or the graph has more components than clusters.
+
+    References
+    ----------
+    Jiang and Chung 2012.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fuzzsweep.algorithms import Source
+    >>> X, y = load_iris(return_X_y=True)
+    >>> TSC(3, random_state=0).fit(X[::2], source=Source(X[1::2])).labels_.shape
+    (75,)
     """
 
     lam: NonNegative = 3.0
@@ -140,7 +188,22 @@ class TSC(Clusterer):
         return Needs(source="data", equal_clusters=True, feature_per_cluster=True)
 
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
-        """Cluster the rows of X; without a source, or with `lam` 0, as Ng, Jordan and Weiss do."""
+        """Cluster the rows of X with the help of a source.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The target's samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+        source : Source or list of them, optional
+            Samples with the same features. Without any, it warns and is the spectral clustering of
+            Ng, Jordan and Weiss.
+
+        Returns
+        -------
+        self
+        """
         X, count = self._samples(X), self.n_clusters
         domain = one_domain(self._sources(source))
         seed = draw_seed(self.random_state)

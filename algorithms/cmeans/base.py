@@ -1,5 +1,7 @@
 """The base of every c-means estimator: its start, its loop and its fitted attributes."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial

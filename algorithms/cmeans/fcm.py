@@ -1,5 +1,7 @@
 """Fuzzy c-means (Bezdek 1981)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,10 +39,56 @@ def spreads(tiles: Samples, centres: Centres, m: float) -> Array:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class FCM(Weighted):
-    """Fuzzy c-means: minimises the sum of u**m |x - v|**2 (Qian et al. 2017, eqs. 1-3).
+    """Fuzzy c-means.
 
-    `m` is the fuzzifier, any number above 1; see `fuzzifier` for its default, and `m_` for the
-    value used. The other parameters and attributes are those of `Weighted`. X may be a Dask array.
+    Minimises the sum of u**m |x - v|**2 over the samples x and the centres v, where each sample's
+    memberships u sum to 1. A large grey image is clustered by its distinct values with their
+    counts, which gives the same result. X may be a Dask array: it is then read a chunk at a time,
+    and the labels and memberships are lazy arrays.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    m : float or None, default=None
+        The fuzzifier, above 1. None is n / (n - 2) with n = min(N, D - 1), but at most 2.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start. "random" draws memberships and "points" samples. "histogram" takes the means of K
+        equally full parts of each feature's histogram.
+    max_iter : int, default=300
+        The most updates of the centres.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction; 0 makes all `max_iter` updates.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    m_ : float
+        The fuzzifier used.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Bezdek 1981. The rule for m is that of Qian et al., Knowledge-Based Systems 130:33-50, 2017, doi
+    10.1016/j.knosys.2017.05.018.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> FCM(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     m: OptionalAboveOne = None

@@ -1,5 +1,7 @@
 """Gustafson-Kessel clustering (1978)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 

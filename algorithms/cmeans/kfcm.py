@@ -1,5 +1,7 @@
 """Kernel fuzzy c-means (Zhang and Chen 2003)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from fuzzsweep.algorithms.cmeans.fcm import fcm_start, fuzzifier

@@ -1,5 +1,7 @@
 """Possibilistic fuzzy c-means (Pal, Pal, Keller and Bezdek 2005)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 

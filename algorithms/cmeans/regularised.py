@@ -1,5 +1,7 @@
 """k-means made fuzzy by a penalty on the memberships, in place of a fuzzifier."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,9 +51,53 @@ class Regularised(Weighted):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MEC(Regularised):
-    """Maximum-entropy clustering (Li and Mukaidono 1995): the penalty is the sum of u log u.
+    """Maximum-entropy clustering.
 
-    That objective can cross zero, so `tol` is a fraction of the samples' total scatter.
+    Minimises the sum of u |x - v|**2 + gamma u log u, so memberships fall exponentially with the
+    squared distance. X may be a Dask array.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    gamma : float or None, default=None
+        The weight of the penalty, a squared distance. None is 0.1 of the median gap between a
+        sample's two least squared distances at the start.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        A name starts k-means, whose centres are the start; an array is the start itself.
+    max_iter : int, default=300
+        The most updates of the centres.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction of the samples' total scatter.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    gamma_ : float
+        The weight used.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Li and Mukaidono 1995.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> MEC(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     def _prepare(
@@ -66,9 +112,53 @@ class MEC(Regularised):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class FCQR(Regularised):
-    """Quadratic regularisation (Miyamoto and Umayahara 1998): the penalty is the sum of u**2.
+    """Fuzzy clustering with quadratic regularisation.
 
-    A sample's membership of a distant cluster is exactly zero.
+    Minimises the sum of u |x - v|**2 + gamma u**2. A sample's membership of a distant cluster is
+    exactly zero. X may be a Dask array.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    gamma : float or None, default=None
+        The weight of the penalty, a squared distance. None is 0.25 of the median gap between a
+        sample's two least squared distances at the start.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        A name starts k-means, whose centres are the start; an array is the start itself.
+    max_iter : int, default=300
+        The most updates of the centres.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction; 0 makes all `max_iter` updates.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    gamma_ : float
+        The weight used.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Miyamoto and Umayahara 1998.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> FCQR(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     def _prepare(
@@ -80,9 +170,153 @@ class FCQR(Regularised):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KLTMEC(Transfer, MEC):
-    """`MEC` with the three stages of `Transfer`."""
+    """Maximum-entropy clustering with knowledge-leveraged transfer.
+
+    Stage I clusters the source into prototypes. Stage II clusters the target while matching its
+    centres to them. Stage III refines those centres while pulling each towards a reference. Each
+    stage minimises the sum of u |x - v|**2 + gamma u log u, with its own term added.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    gamma : float or None, default=None
+        The weight of the penalty, a squared distance. None is 0.1 of the median gap between a
+        sample's two least squared distances at the start.
+    form : {"crisp", "flexible"}, default="flexible"
+        A centre's reference is its best match, or the prototypes' mean under its matching degrees.
+    beta : float, default=10.0
+        The strength of the matching in stage II. Like `lam` it counts in samples, so its effect
+        shrinks as the target grows.
+    lam : float, default=1.0
+        The strength of each centre's pull towards its reference in stage III.
+    m2 : float or None, default=None
+        The fuzzifier of the matching degrees, above 1. None is n / (n - 2) with n = min(N, D - 1),
+        but at most 2.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        A name starts k-means, whose centres are the start; an array is the start itself.
+    max_iter : int, default=300
+        The most updates of the centres in each stage.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction of the samples' total scatter.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    gamma_ : float
+        The weight used.
+    source_centers_ : array (P, D)
+        The prototypes of all sources.
+    source_weights_ : array (sources,)
+        How far each source is trusted; they sum to 1.
+    raw_centers_ : array (K, D)
+        The centres after stage II.
+    matching_ : array (K, P)
+        Their matching degrees. Each row sums to 1.
+    references_ : array (K, D)
+        What stage III pulls each centre towards.
+    matching_history_ : array
+        Stage II's objective before each update.
+    n_iter_ : int
+        The number of updates made in stage III.
+    objective_history_ : array (n_iter_,)
+        Stage III's objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    This extends the transfer of Qian et al., Knowledge-Based Systems 130:33-50, 2017, doi
+    10.1016/j.knosys.2017.05.018.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> model = KLTMEC(2, init=[[2, 2], [7, 7]]).fit(X, source=[[9, 9], [0, 0], [20, 0]])
+    >>> model.matching_.argmax(axis=1).tolist()
+    [1, 0]
+    """
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KLTFCQR(Transfer, FCQR):
-    """`FCQR` with the three stages of `Transfer`."""
+    """Quadratically regularised fuzzy clustering with knowledge-leveraged transfer.
+
+    Stage I clusters the source into prototypes. Stage II clusters the target while matching its
+    centres to them. Stage III refines those centres while pulling each towards a reference. Each
+    stage minimises the sum of u |x - v|**2 + gamma u**2, with its own term added.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    gamma : float or None, default=None
+        The weight of the penalty, a squared distance. None is 0.25 of the median gap between a
+        sample's two least squared distances at the start.
+    form : {"crisp", "flexible"}, default="flexible"
+        A centre's reference is its best match, or the prototypes' mean under its matching degrees.
+    beta : float, default=10.0
+        The strength of the matching in stage II. Like `lam` it counts in samples, so its effect
+        shrinks as the target grows.
+    lam : float, default=1.0
+        The strength of each centre's pull towards its reference in stage III.
+    m2 : float or None, default=None
+        The fuzzifier of the matching degrees, above 1. None is n / (n - 2) with n = min(N, D - 1),
+        but at most 2.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        A name starts k-means, whose centres are the start; an array is the start itself.
+    max_iter : int, default=300
+        The most updates of the centres in each stage.
+    tol : float, default=1e-6
+        Stop when the objective changes by at most this fraction; 0 makes all `max_iter` updates.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    gamma_ : float
+        The weight used.
+    source_centers_ : array (P, D)
+        The prototypes of all sources.
+    source_weights_ : array (sources,)
+        How far each source is trusted; they sum to 1.
+    raw_centers_ : array (K, D)
+        The centres after stage II.
+    matching_ : array (K, P)
+        Their matching degrees. Each row sums to 1.
+    references_ : array (K, D)
+        What stage III pulls each centre towards.
+    matching_history_ : array
+        Stage II's objective before each update.
+    n_iter_ : int
+        The number of updates made in stage III.
+    objective_history_ : array (n_iter_,)
+        Stage III's objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    This extends the transfer of Qian et al., Knowledge-Based Systems 130:33-50, 2017, doi
+    10.1016/j.knosys.2017.05.018.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> model = KLTFCQR(2, init=[[2, 2], [7, 7]]).fit(X, source=[[9, 9], [0, 0], [20, 0]])
+    >>> model.matching_.argmax(axis=1).tolist()
+    [1, 0]
+    """

@@ -1,5 +1,7 @@
 """Transfer FCM, reconstructed from the abstract of Deng et al. (IEEE TFS, 2016)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -20,12 +22,58 @@ from fuzzsweep.algorithms.source import Sources, each_source
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TFCM(CMeans):
-    """Minimises the sum of u**m (|x - v|**2 + lam1 |x - s|**2 + lam2 |v - s|**2), from v = s.
+    """Transfer FCM, in which each cluster is paired with one centre s of the source.
 
-    Each cluster has one source centre s; see `source_centers_`. `knowledge` says where they come
-    from: "source" insists on one, "own" takes FCM's centres of X itself, which leaves FCM's
-    result all but unchanged, and "auto" takes the source if there is one. `init` is the start of
-    the FCM that finds them. See `CMeans` for the rest.
+    Minimises the sum of u**m (|x - v|**2 + lam1 |x - s|**2 + lam2 |v - s|**2), starting from v = s.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    lam1 : float, default=1.0
+        The weight of a sample's distance from the source's centre.
+    lam2 : float, default=1.0
+        The weight of the distance between the paired centres.
+    knowledge : {"auto", "source", "own"}, default="auto"
+        Where s comes from. "source" insists on a source. "own" takes FCM's centres of X itself,
+        which leaves FCM's result all but unchanged. "auto" takes the source if there is one.
+    m : float, default=2.0
+        The fuzzifier, above 1.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start of the FCM that finds s.
+    max_iter : int, default=50
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    source_centers_ : array (K, D)
+        The centres s.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Reconstructed from the abstract of Deng et al., IEEE Transactions on Fuzzy Systems, 2016.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> TFCM(2).fit(X, source=[[9, 9], [0, 0]]).labels_.tolist()
+    [1, 1, 1, 1, 0, 0, 0, 0]
     """
 
     m: AboveOne = 2.0

@@ -3,6 +3,8 @@
 Both of its mechanisms only add to the weighted sums, on K × D numbers, so they need no kernel.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias, cast
 

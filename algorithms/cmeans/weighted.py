@@ -1,5 +1,7 @@
 """The c-means models that only weigh Euclidean distances differently, and so share one kernel."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial

@@ -1,5 +1,7 @@
 """Deep regions: our own method for photographs. docs/deep-regions.md explains it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 

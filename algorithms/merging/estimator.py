@@ -1,5 +1,7 @@
 """Fuzzy region merging: our own method for noisy images. docs/region-merging.md explains it."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from typing import Annotated, Self

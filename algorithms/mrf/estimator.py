@@ -1,5 +1,7 @@
 """`fuzzy-mrf`: our own method for classes of pixels. docs/fuzzy-mrf.md explains it."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self

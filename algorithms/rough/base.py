@@ -4,6 +4,8 @@ A sample whose two best clusters differ by more than a threshold lies in the low
 the best; any other lies in the boundaries of both. A centre blends the means of its two regions.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
@@ -52,7 +54,7 @@ class Regions:
     thresholds: Array  # (L,)
 
     @classmethod
-    def of(cls, tiles: Tiles, geometry: Geometry, rules: Rules, threshold: Threshold) -> "Regions":
+    def of(cls, tiles: Tiles, geometry: Geometry, rules: Rules, threshold: Threshold) -> Regions:
         """Split at `threshold`; "adaptive" is each view's mean gap."""
         regions = cls(tiles, geometry, rules, np.zeros(len(geometry.views)))
         if len(geometry.centres) == 1:

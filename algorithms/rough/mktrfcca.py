@@ -3,6 +3,8 @@
 The equations are reconstructed from the paper's prose; docs/algorithms-rough.md states them.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -67,22 +69,77 @@ def _given(views: Views, X: Array, centres: Centres, tiles: Tiles) -> Array:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MKTRFCCA(RoughPredictor):
-    """Multi-view knowledge transfer rough fuzzy c-means.
+    """Multi-view knowledge transfer rough fuzzy c-means, for tables, images and volumes.
 
-    The views share one set of centres. Each has its own memberships u, regions and threshold, and
-    weighs a sample by its own u**m plus `lam` times the other views'. `membership_` is their mean.
+    A sample whose two best clusters differ by more than a threshold lies in the lower approximation
+    of the best, and any other in the boundaries of both. A centre blends the means of its two
+    regions. The L views are distances that share one set of centres. Each has its own memberships
+    u, regions and threshold, and weighs a sample by its own u**m plus `lam` times the other views'.
 
     Parameters
     ----------
-    views : "euclidean", "mahalanobis" (each cluster's fuzzy covariance), "manhattan", or functions
+    n_clusters : int, default=2
+        The number of clusters, K.
+    views : sequence of str or functions, default=("euclidean", "mahalanobis")
+        "euclidean", "mahalanobis" (by each cluster's fuzzy covariance), "manhattan", or functions
         `distance(X, centres)` that return (N, K) plain distances in the units of X.
-    lam : the strength of transfer between the L views; by default 1 / L.
-    coupled : whether a view's memberships come from its own squared distances plus `lam` times
-        the others', or from its own alone.
-    init : "auto" is "histogram" for an image and "k-means++" for a table.
-    radius : of the `reconstruction_filter` that an image goes through; 0 turns it off.
+    lam : float or None, default=None
+        The strength of transfer between the views. None is 1 / L.
+    coupled : bool, default=True
+        Whether a view's memberships come from its own squared distances plus `lam` times the
+        others', or from its own alone.
+    radius : int or None, default=None
+        The radius of the opening and closing by reconstruction that an image goes through first.
+        None is 2 for colours and else 1; 0 turns the filter off.
+    w : float, default=0.8
+        The weight of the lower approximation's mean in a centre, between 0.5 and 1.
+    threshold : float or "adaptive", default="adaptive"
+        The gap between its two least distances beyond which a sample is in a lower approximation.
+        "adaptive" is the mean gap in each iteration.
+    m : float, default=2.0
+        The fuzzifier, above 1.
+    init : {"auto", "k-means++", "random", "points", "histogram"} or array (K, D), default="auto"
+        The start. "auto" is "histogram" for an image and "k-means++" for a table.
+    max_iter : int, default=50
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
 
-    The rest, and the attributes, are those of `RoughCMeans`, with `view_membership_` (L, N, K).
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        The mean of the views' memberships.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    view_membership_ : array (L, N, K)
+        Each view's own memberships.
+    threshold_ : array (L,)
+        Each view's threshold at the final centres.
+    lower_approximation_ : boolean array (L, N, K)
+        Whether a sample is in a cluster's lower approximation.
+    boundary_ : boolean array (L, N, K)
+        Whether a sample is in a cluster's boundary.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update. It may rise, as samples change their regions.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Reconstructed from the prose of Zhao, Yang, Liu and Wang, Complex & Intelligent Systems, 2024,
+    doi 10.1007/s40747-024-01431-1.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> MKTRFCCA(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     views: Annotated[Views, views_among(*_BUILT_IN)] = ("euclidean", "mahalanobis")

@@ -1,5 +1,7 @@
 """MVMC (José-García, Handl, Gómez-Flores and Garza-Fabre, Applied Soft Computing 108, 2021)."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, count
@@ -85,22 +87,62 @@ def _non_dominated(objectives: Array) -> Array:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MVMC(Clusterer):
-    """Multi-view multi-objective clustering: MOEA/D over sets of K medoids, an objective per view.
+    """Multi-view multi-objective clustering, for tables of up to 5,000 rows.
+
+    An evolutionary search (MOEA/D) over sets of K medoids, with one objective for each of L views.
+    Of the F partitions that no other dominates, it returns the one of largest silhouette.
 
     Parameters
     ----------
-    views : "euclidean", "mahalanobis" (the whole data's covariance), "manhattan", "cosine", or
+    n_clusters : int, default=2
+        The number of clusters, K.
+    views : sequence of str or functions, default=("euclidean", "mahalanobis")
+        "euclidean", "mahalanobis" (by the whole data's covariance), "manhattan", "cosine", or
         functions `distance(X, X)` that return (N, N) dissimilarities.
-    population, generations : by default the article's, which grow with the number of views.
-    neighbours : how many of the nearest weight vectors mate and share their children.
-    mutation : the chance that a child's medoid is replaced.
+    population : int or None, default=None
+        The number of solutions. None is the article's, from 100 to 210 as L grows.
+    generations : int or None, default=None
+        The number of generations. None is the article's, from 100 to 400 as L grows.
+    neighbours : int, default=20
+        How many of the nearest weight vectors mate and share their children.
+    mutation : float, default=0.03
+        The chance that a child's medoid is replaced.
+    random_state : int, RandomState or None, default=None
+        Seeds the search.
 
     Attributes
     ----------
-    front_labels_, front_objectives_, front_silhouettes_ : (F, N), (F, L) and (F,), the distinct
-        non-dominated partitions.
-    labels_, medoid_indices_, cluster_centers_, view_weights_ : the one of largest silhouette.
-    ideal_history_ : (n_iter_, L), the best objectives after each generation.
+    labels_ : array (N,)
+        The cluster of each row of X.
+    medoid_indices_ : array (K,)
+        The rows that are the medoids.
+    cluster_centers_ : array (K, D)
+        The medoids.
+    view_weights_ : array (L,)
+        The views' weights in the chosen partition.
+    front_labels_ : array (F, N)
+        The distinct non-dominated partitions.
+    front_objectives_ : array (F, L)
+        Their objectives.
+    front_silhouettes_ : array (F,)
+        Their silhouettes.
+    n_iter_ : int
+        The number of generations.
+    ideal_history_ : array (n_iter_, L)
+        The best objectives after each generation.
+    collapsed_ : bool
+        Whether a cluster ended empty.
+
+    References
+    ----------
+    José-García, Handl, Gómez-Flores and Garza-Fabre, Applied Soft Computing 108, 2021.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> MVMC(3, random_state=0).fit(X).labels_.shape
+    (150,)
     """
 
     views: Annotated[Views, views_among(*_BUILT_IN)] = ("euclidean", "mahalanobis")
@@ -115,7 +157,19 @@ class MVMC(Clusterer):
         return Needs(case="table", max_samples=MAX_SAMPLES)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X; `y` is ignored."""
+        """Cluster the rows of X.
+
+        Parameters
+        ----------
+        X : array (N, D)
+            The samples.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+        """
         X = self._samples(X)
         if len(X) > MAX_SAMPLES:
             raise ValueError(

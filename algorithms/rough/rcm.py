@@ -1,5 +1,7 @@
 """Rough c-means (Lingras and West 2004) and rough-fuzzy c-means (Maji and Pal 2007)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -30,10 +32,60 @@ class _CrispLower(RoughPredictor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RCM(_CrispLower):
-    """Rough c-means: every sample of a region counts the same.
+    """Rough c-means.
 
-    `threshold` defaults to 2% of the widest feature's range. `membership_` is 1 in a lower
-    approximation and a half in each boundary. See `RoughCMeans` for the rest.
+    A sample whose two best clusters differ by more than a threshold lies in the lower approximation
+    of the best, and any other in the boundaries of both. A centre blends the means of its two
+    regions. Every sample of a region counts the same.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    w : float, default=0.8
+        The weight of the lower approximation's mean in a centre, between 0.5 and 1.
+    threshold : float, "adaptive" or None, default=None
+        The gap between its two least distances beyond which a sample is in a lower approximation.
+        None is 2% of the widest feature's range, and "adaptive" is the mean gap in each iteration.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start. "random" draws memberships, and "points" samples.
+    max_iter : int, default=50
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        1 in a lower approximation, and a half in each boundary.
+    labels_ : array (N,)
+        The nearest centre.
+    threshold_ : array (1,)
+        The threshold at the final centres.
+    lower_approximation_ : boolean array (1, N, K)
+        Whether a sample is in a cluster's lower approximation.
+    boundary_ : boolean array (1, N, K)
+        Whether a sample is in a cluster's boundary.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update. It may rise, as samples change their regions.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Lingras and West 2004.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> RCM(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     threshold: Annotated[Threshold | None, THRESHOLD.or_none()] = None  # type: ignore[assignment]
@@ -47,10 +99,65 @@ class RCM(_CrispLower):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RFCM(_CrispLower):
-    """Rough-fuzzy c-means: a sample counts 1 in a lower approximation and u**m in a boundary.
+    """Rough-fuzzy c-means.
 
-    `gap` is between a sample's two least distances or, as in Maji and Pal, between its two largest
-    memberships. `membership_` is crisp in the lower approximations. See `RoughCMeans` for the rest.
+    A sample whose two best clusters differ by more than a threshold lies in the lower approximation
+    of the best, and any other in the boundaries of both. A centre blends the means of its two
+    regions. A sample counts 1 in a lower approximation and u**m in a boundary.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    gap : {"distance", "membership"}, default="distance"
+        Whether the gap is between a sample's two least distances or, as in the paper, between its
+        two largest memberships.
+    w : float, default=0.8
+        The weight of the lower approximation's mean in a centre, between 0.5 and 1.
+    threshold : float or "adaptive", default="adaptive"
+        The gap between its two best clusters beyond which a sample is in a lower approximation.
+        "adaptive" is the mean gap in each iteration.
+    m : float, default=2.0
+        The fuzzifier, above 1.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start. "random" draws memberships, and "points" samples.
+    max_iter : int, default=50
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1. It is crisp in a lower approximation.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    threshold_ : array (1,)
+        The threshold at the final centres.
+    lower_approximation_ : boolean array (1, N, K)
+        Whether a sample is in a cluster's lower approximation.
+    boundary_ : boolean array (1, N, K)
+        Whether a sample is in a cluster's boundary.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update. It may rise, as samples change their regions.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Maji and Pal 2007.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1], [8, 8], [9, 8], [8, 9], [9, 9]]
+    >>> RFCM(2, init=[[2, 2], [7, 7]]).fit(X).predict([[1, 2], [8, 7]]).tolist()
+    [0, 1]
     """
 
     m: AboveOne = 2.0

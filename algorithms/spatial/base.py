@@ -1,5 +1,7 @@
 """The estimator behind the fuzzy models that look at a pixel's neighbours."""
 
+from __future__ import annotations
+
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace

@@ -1,5 +1,7 @@
 """Bias-corrected FCM (Ahmed, Yamany, Mohamed, Farag and Moriarty 2002)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Self
 

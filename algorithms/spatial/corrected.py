@@ -1,5 +1,7 @@
 """The base of the models that estimate a correction of the image while they cluster it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self

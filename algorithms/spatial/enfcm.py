@@ -1,5 +1,7 @@
 """EnFCM and FGFCM: a filter, and then FCM on the histogram of the filtered image."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Self

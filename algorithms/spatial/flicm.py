@@ -1,5 +1,7 @@
 """FLICM (Krinidis and Chatzis 2010), and its kernel-weighted form (Gong et al. 2013)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -22,11 +24,54 @@ from fuzzsweep.algorithms.spatial.frame import Frame
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class FLICM(Spatial):
-    """Fuzzy local information c-means.
+    """Fuzzy local information c-means, for images and volumes.
 
     A pixel's cost is |x - v|**2 plus, for each neighbour, (1 - u)**m |x - v|**2 / (1 + its
-    distance), with the memberships u of the iteration before; at first they are FCM's. `window` is
-    the width of the `Neighbourhood`. See `Spatial` for the rest.
+    distance), with the memberships u of the iteration before. At first they are FCM's.
+
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    window : int, default=3
+        The window's width along the finest axis: odd, and at most 15.
+    m : float, default=2.0
+        The fuzzifier, above 1.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="k-means++"
+        The start. "random" draws memberships, and "points" samples.
+    max_iter : int, default=100
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update. The updates do not minimise it, so it may rise.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Krinidis and Chatzis 2010.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> image = coins()
+    >>> model = FLICM(2, random_state=0).fit(image.reshape(-1, 1), image_shape=image.shape)
+    >>> model.labels_.reshape(image.shape).shape
+    (303, 384)
     """
 
     window: Window = 3

@@ -1,5 +1,7 @@
 """DSFCM_N and WRFCM, which cluster the image less an estimate of its noise."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Self

@@ -1,5 +1,7 @@
 """SFFCM (Lei, Jia, Zhang, Liu, Meng and Nandi 2019): FCM on the colours of superpixels."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Self
 

@@ -1,5 +1,7 @@
 """FCM-SICM (Wang, Wang, Fang and Yang, Applied Soft Computing 92, 2020)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -32,15 +34,58 @@ def _constraints(X: Array, grid: Grid, sigma: float, floor: float) -> tuple[Arra
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class FCMSICM(Spatial):
-    """FCM with adaptive spatial and intensity constraints and membership linking.
+    """FCM with adaptive spatial and intensity constraints, for images and volumes.
 
     In each channel the cost is (x - v)**2 / beta + beta (y - v)**2, where y is the blurred image
     and beta = 20 |x - y| on a 0-1 scale. It is divided by ln(1 + the cluster's size)**2.
 
-    `sigma` is that of a Gaussian blur, in units of the finest spacing. It stands in for the
-    authors' bilateral filter, whose range weights are never below 0.92. `floor` is the least beta;
-    with the authors' 2.2e-16, the few pixels that the blur leaves unchanged decide the centres.
-    See `Spatial` for the rest.
+    Parameters
+    ----------
+    n_clusters : int, default=2
+        The number of clusters, K.
+    sigma : float, default=5.0
+        The standard deviation of a Gaussian blur, in units of the finest spacing. It stands in for
+        the authors' bilateral filter, whose range weights are never below 0.92.
+    floor : float, default=1e-3
+        The least beta. With the authors' 2.2e-16, the few pixels that the blur leaves unchanged
+        decide the centres.
+    m : float, default=2.0
+        The fuzzifier, above 1.
+    init : {"k-means++", "random", "points", "histogram"} or array (K, D), default="random"
+        The start. "random" draws memberships, and "points" samples.
+    max_iter : int, default=100
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop when no centre moves by more than this fraction of the data's spread.
+    random_state : int, RandomState or None, default=None
+        Seeds the start.
+
+    Attributes
+    ----------
+    cluster_centers_ : array (K, D)
+        The centres, in the units of X.
+    membership_ : array (N, K)
+        Each row sums to 1.
+    labels_ : array (N,)
+        The cluster of largest membership.
+    n_iter_ : int
+        The number of updates made.
+    objective_history_ : array (n_iter_,)
+        The objective before each update.
+    collapsed_ : bool
+        Whether two centres ended on one cluster.
+
+    References
+    ----------
+    Wang, Wang, Fang and Yang, Applied Soft Computing 92, 2020.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> image = coins()
+    >>> model = FCMSICM(2, random_state=0).fit(image.reshape(-1, 1), image_shape=image.shape)
+    >>> model.labels_.reshape(image.shape).shape
+    (303, 384)
     """
 
     sigma: Positive = 5.0

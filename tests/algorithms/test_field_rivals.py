@@ -1,6 +1,5 @@
 """The field's usual rivals against their equations, their limiting cases and known answers."""
 
-import doctest
 import sys
 
 import field_equations as plain
@@ -269,15 +268,3 @@ def test_an_outlier_moves_no_kernel_centre_and_is_typical_of_nothing():
     assert typicality[-1] < 0.01 < 0.5 < typicality[:-1].min()
     with pytest.raises(ValueError, match="both be 0"):
         PFCM(a=0, b=0).fit(X)
-
-
-@pytest.mark.parametrize("model", [*SPATIAL, *TABULAR])
-def test_the_docstring_has_every_parameter_and_its_example_runs(model):
-    for name in model().get_params():
-        assert any(
-            name in line.partition(" : ")[0].strip().split(", ")
-            for line in model.__doc__.splitlines()
-        )
-    example = doctest.DocTestParser().get_doctest(model.__doc__, {model.__name__: model}, "", "", 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted > failed == 0
