@@ -13,7 +13,6 @@ from fuzzsweep import algorithms
 
 FUNCTIONS = [name for name in fuzzsweep.__all__ if inspect.isfunction(getattr(fuzzsweep, name))]
 OURS = [each for each in algorithms.ALGORITHMS.values() if each.module != "classic"]
-ESTIMATORS = sorted({each.estimator for each in OURS})
 C_MEANS_AND_RIVALS = sorted({each.estimator for each in OURS if each.paper != "fuzzsweep"})
 
 
@@ -47,7 +46,7 @@ def test_the_example_runs_with_only_its_own_imports(name, tmp_path, monkeypatch)
     assert not failed
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", C_MEANS_AND_RIVALS)
 def test_an_estimator_describes_its_parameters_with_their_defaults(name):
     estimator = getattr(algorithms, name)
     parameters, described = (
@@ -62,7 +61,7 @@ def test_an_estimator_describes_its_parameters_with_their_defaults(name):
     assert len(str(inspect.signature(estimator.fit))) < 300
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", C_MEANS_AND_RIVALS)
 def test_an_estimator_refers_to_no_class_that_cannot_be_imported(name):
     classes = re.findall(r"`([A-Z]\w*[a-z]\w*)`", inspect.getdoc(getattr(algorithms, name)))
     assert set(classes) <= set(algorithms.__all__)

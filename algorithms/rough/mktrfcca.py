@@ -37,6 +37,8 @@ _BUILT_IN = {
     "mahalanobis": rough.MAHALANOBIS,
     "manhattan": rough.MANHATTAN,
 }
+RoughViews = Annotated[Views, views_among(*_BUILT_IN)]
+InitOrAuto = Annotated[str | ArrayLike, named_start("auto", *STARTS)]
 
 
 def _whiteners(scatter: Array, moved: Centres, ridge: float) -> Array:
@@ -142,11 +144,11 @@ class MKTRFCCA(RoughPredictor):
     [0, 1]
     """
 
-    views: Annotated[Views, views_among(*_BUILT_IN)] = ("euclidean", "mahalanobis")
+    views: RoughViews = ("euclidean", "mahalanobis")
     m: AboveOne = 2.0
     lam: OptionalNonNegative = None
     coupled: Flag = True
-    init: Annotated[str | ArrayLike, named_start("auto", *STARTS)] = "auto"
+    init: InitOrAuto = "auto"
     radius: Annotated[int | None, whole(0).or_none()] = None
 
     @property
