@@ -163,6 +163,7 @@ def read_frame(
     variable: str | None = None,
     label: str | int | None = None,
     verbatim: Collection[str] = (),
+    phrases: bool = False,
 ) -> pd.DataFrame:
     """Numbers as numbers, text as text, and NaN for what is missing; a column may mix them.
 
@@ -171,6 +172,7 @@ def read_frame(
     Pass `header=True` where names may be numbers: such a row cannot be told from data.
     The column `label` holds codes, which stay text if any two are equal only as numbers.
     The columns `verbatim`, named in lower case, stay text in any case.
+    With `phrases`, as in a file of labels, spaces beside words do not separate columns.
     """
     path = Path(path)
     suffix = _suffix(path)
@@ -195,6 +197,8 @@ def read_frame(
         else:
             text = read_text(path, encoding).removeprefix("# ")  # np.savetxt's header
             separator = separator or cells.find_separator(text.split("\n", skip)[-1])
+            if phrases and separator == " " and cells.has_phrases(text):
+                separator = "\t"
             text = text if header is False else cells.with_corner(text, separator, skip)
             columns = cells.split(text, separator)
             frame = _from_cells(columns, label, verbatim, header, skip, decimal, separator == ";")

@@ -20,7 +20,7 @@ def _frame(file: Path, rows: int) -> "pd.DataFrame":
 
     if "header" not in options_of(file):
         return read_frame(file, label=-1)
-    bare = read_frame(file, label=-1, header=False)
+    bare = read_frame(file, label=-1, header=False, phrases=True)
     if len(bare) not in (rows, rows + 1) or len(bare) < 2:
         return bare
     first, rest = bare.iloc[0], bare.iloc[1:]
@@ -45,7 +45,14 @@ def _without_index(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
-def read_labels(given: Path | NDArray[Any], rows: int) -> list[Truth]:
+def _refuse_constant(frame: "pd.DataFrame") -> None:
+    """A remark or a batch number beside the labels would count as a truth of one class."""
+    for name, column in frame.items():
+        if frame.shape[1] > 1 and column.nunique() == 1:
+            raise ValueError(f"Every row of the column {name!r} has one value. Remove that column.")
+
+
+def read_labels(given: Path | NDArray[Any], rows: int, *, is_truth: bool = True) -> list[Truth]:
     """Each column of a file or an array, which must have a label for each of a table's rows."""
     from fuzzsweep.datasets.frames import as_frame
     from fuzzsweep.datasets.samples import truth_of
@@ -59,6 +66,8 @@ def read_labels(given: Path | NDArray[Any], rows: int) -> list[Truth]:
             if len(frame) == rows + 1:
                 message += " If the first is the column's name, make that a word, or remove it."
             raise ValueError(message)
+        if is_truth:
+            _refuse_constant(frame)
         return [truth_of(column) for _, column in _without_index(frame).items()]
     except ValueError as error:
         raise ValueError(f"{given if isinstance(given, Path) else '`truth`'}: {error}") from error
@@ -75,7 +84,6 @@ def ignoring(truth: Truth, labels: Collection[str]) -> Truth:
 
 def read_result(file: Path, rows: int) -> Case:
     """Labels made elsewhere, as a table with a column for each result. Noise keeps its -1."""
-    columns = [
-        codes - 1 if names[0] == str(NOISE) else codes for codes, names in read_labels(file, rows)
-    ]
+    results = read_labels(file, rows, is_truth=False)
+    columns = [codes - 1 if names[0] == str(NOISE) else codes for codes, names in results]
     return Case("table", np.column_stack(columns))

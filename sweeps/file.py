@@ -59,6 +59,8 @@ class Document:
             line = (error.problem_mark or error.context_mark).line + 1
             problem = str(error.problem or error.context).partition(" with value ")[0]
             hint = " Put a value that begins with * in quotes." if "alias" in problem else ""
+            if ":\u00a0".encode() in file.read_bytes():
+                hint = " A colon is followed by a no-break space: retype that as a plain one."
             raise ValueError(f"{file}, line {line}: {problem}.{hint}") from error
         except YAMLError as error:
             raise ValueError(f"{file} is not UTF-8 text: save it as that. ({error})") from error

@@ -41,12 +41,22 @@ def find_separator(text: str) -> str:
     first, *rest = lines or [""]
     if any("," in row for row in rest) and all(map(looks_numeric, rest)) and "," not in first:
         raise ValueError("it may be two columns, or one with decimal commas; set `separator`")
+    if not set(_SEPARATORS) & set("".join(line.strip() for line in lines[len(lines) // 2 :])):
+        return "\t"  # one column, whose name or title may have spaces
     starts = [line[:1000] for line in lines]
     split = {s: [row for row in _reader(starts, s) if len(row) > 1] for s in _SEPARATORS}
     rows = {s: sum(map(_has_number, split[s])) for s in split}
     if not any(rows.values()) or 2 * max(rows.values()) < len(lines) // 2:
         rows = {s: len(split[s]) for s in _SEPARATORS}
     return next(s for s in _SEPARATORS if 2 * rows[s] >= max(rows.values()))
+
+
+def has_phrases(text: str) -> bool:
+    """Whether rows have unquoted words, as "Iris setosa" has, and no row name before them."""
+    lines = list(filter(str.strip, text[: 1 << 20].split("\n")[1:SAMPLE]))
+    rows = [line.split() for line in lines if '"' not in line]
+    has_words = not all(looks_numeric(cell) for row in rows for cell in row)
+    return has_words and len({row[0] for row in rows}) < len(rows)
 
 
 def with_corner(text: str, separator: str, skip: int) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.parameters import is_slip
+from fuzzsweep.datasets.noise import NOISES
+from fuzzsweep.datasets.perturbations import PERTURBATIONS
 from fuzzsweep.pipeline.results.manifest import Published
 from fuzzsweep.sweeps.code.naming import by_value
 from fuzzsweep.sweeps.measures import BUILT_IN
@@ -53,7 +55,7 @@ def read_published(
     """The rows about these metrics and algorithms; `dataset`, `noise` and `level` are optional."""
     import pandas as pd
 
-    from fuzzsweep.datasets.files.numbers import MISSING
+    from fuzzsweep.datasets.files.numbers import MISSING, plainly
     from fuzzsweep.datasets.frames import read_frame
 
     frame = read_frame(file, header=True, verbatim=_NAMES)
@@ -63,7 +65,8 @@ def read_published(
             raise ValueError(f"{file} has no column {column!r}; it needs {', '.join(_REQUIRED)}.")
     frame = frame.reindex(columns=Published._fields).dropna(subset="value")
     frame = frame[~frame["value"].isin(["-", "–", "—"])]
-    _refuse(file, frame["case"].isna(), "the case is missing.")
+    for column in ("case", "metric", "algorithm"):
+        _refuse(file, frame[column].isna(), f"the {column} is missing.")
     for column in ("level", "value"):
         numbers = pd.to_numeric(frame[column], errors="coerce")
         wrong = frame[column].notna() & ~np.isfinite(numbers)
@@ -80,5 +83,7 @@ def read_published(
     _refuse(file, repeated, "an earlier row has another value for this case, metric and algorithm.")
     texts = ["dataset", "case", "noise"]
     frame[texts] = frame[texts].map(_as_name, na_action="ignore")
+    kinds = {kind: kind for kind in ("none", *NOISES, *PERTURBATIONS)}
+    frame["noise"] = frame["noise"].map(lambda name: kinds.get(plainly(str(name)), name))
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     return [Published(*row) for row in rows]

@@ -126,9 +126,29 @@ def test_labels_as_people_save_them(tmp_path, labels, save):
     assert labels_of(cases(tmp_path, data=X, truth="y.csv")["table"]) == [list(map(str, labels))]
 
 
+@pytest.mark.parametrize("header", ["", "true class\n"])
+@pytest.mark.parametrize(
+    "names", [("Iris setosa", "Iris virginica"), ("oak", "red elm"), ("type 1", "type 2"), "12"]
+)
+def test_spaces_within_labels_part_no_columns(tmp_path, header, names):
+    (tmp_path / "y.txt").write_text(header + "\n".join([*names] * 6))
+    assert labels_of(cases(tmp_path, data=X, truth="y.txt")["table"]) == [[*names] * 6]
+
+
+@pytest.mark.parametrize(
+    ("row", "truths"),
+    [("{0} x{1}", [["x0", "x1"]]), ('"x{1}" "y {1}"', [["x0", "x1"], ["y 0", "y 1"]]),
+     ('"x{1}" {1}', [["x0", "x1"], ["0", "1"]]), ("{1} 1{1}", [["0", "1"], ["10", "11"]])],
+)  # fmt: skip
+def test_spaces_part_numbers_quoted_labels_and_a_count_of_the_rows(tmp_path, row, truths):
+    (tmp_path / "y.txt").write_text("\n".join(row.format(i, i % 2) for i in range(12)))
+    assert labels_of(cases(tmp_path, data=X, truth="y.txt")["table"]) == [t * 6 for t in truths]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("1,checked\n2,checked\n" * 6, "column 2 has one value"),
         ("1\n2\n" * 6 + "1", "13 labels, but its table 12 rows"),
         ("1\n2\n" * 5, "10 labels, but its table 12 rows"),
         ("kind\n" + "oak\nelm\n" * 5 + "oak\n", "11 labels, but its table 12 rows"),

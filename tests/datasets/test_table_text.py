@@ -94,6 +94,10 @@ def test_one_column_from_r_is_not_a_title_above_two(tmp_path):
     assert from_text(tmp_path, "Sales\n2001,5.1\n2002,4.9\n").data.shape == (2, 2)
 
 
+def test_the_name_of_a_lone_column_may_have_spaces(tmp_path):
+    assert from_text(tmp_path, "petal length\n5.1\n4.9\n").data.tolist() == [[5.1], [4.9]]
+
+
 def test_a_rising_first_column_is_not_taken_for_rs_row_names(tmp_path):
     assert from_text(tmp_path, "Growth curve\n1,5.1\n2,4.9\n3,7.7\n").data.shape == (3, 2)
     for header in ("age,weight,", "age,weight"):

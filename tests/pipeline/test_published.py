@@ -23,6 +23,8 @@ def read(folder, row):
         ("b,nim,kmeans,0.6", "Write 'nmi'"),
         ("a,coverng,kmeans,0.6", "Write 'covering'"),
         ("a,NMI,KMeans,0.6", "another value"),
+        ("Total,,,0.5", "metric is missing"),
+        ("b,nmi,,0.5", "algorithm is missing"),
     ],
 )
 def test_a_slip_is_named(tmp_path, row, message):
@@ -35,6 +37,13 @@ def test_a_slip_is_named(tmp_path, row, message):
 )
 def test_other_methods_and_metrics_are_passed_over(tmp_path, row):
     assert [each.value for each in read(tmp_path, row)] == [0.5]
+
+
+def test_a_built_in_noise_is_found_in_any_case(tmp_path):
+    rows = (f"a,{noise},nmi,fcm,0.5" for noise in ("Gaussian", "NONE", "MyBlur", ""))
+    file = write(tmp_path / "p.csv", "case,noise,metric,algorithm,value\n" + "\n".join(rows))
+    found = read_published(file, ["nmi"], ["fcm"])
+    assert [each.noise for each in found] == ["gaussian", "none", "MyBlur", None]
 
 
 @pytest.mark.parametrize("name", ["kl-tfcm.csv", "mkt-rfcca.csv"])

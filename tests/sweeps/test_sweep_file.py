@@ -1,6 +1,7 @@
 import pytest
 from sweeping import command, forecast, planned, write
 
+from fuzzsweep.sweeps.file import Document
 from fuzzsweep.sweeps.sweep import BUILT_IN
 
 SWEEP = """\
@@ -181,3 +182,9 @@ def test_built_in_sweeps_plan(data, tmp_path, name):
     ahead = forecast(name, tmp_path)
     assert ahead.todo > ahead.skipped
     assert ahead.fits == {"kl-tfcm": 55_720, "mkt-rfcca": 8_800}.get(name, ahead.fits)
+
+
+def test_a_no_break_space_from_a_web_page_is_named(tmp_path):
+    (file := tmp_path / "s.yaml").write_bytes("name:\u00a0demo\ntrials: 2\n".encode())
+    with pytest.raises(ValueError, match="no-break space"):
+        Document.read(file)
