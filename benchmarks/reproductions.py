@@ -28,7 +28,7 @@ def show(columns, digits=3):
 
 
 def first():
-    """Tables 4 and A1 of the first paper: mean geometric NMI"""
+    """Tables 4 and A1 of the KL-TFCM paper: mean geometric NMI"""
     results = run("kl-tfcm-full")
     tables = {
         "published": results.published(),
@@ -56,7 +56,7 @@ def transfer():
 
 
 def second():
-    """Tables 2-7 of the second paper: best five of ten"""
+    """Tables 2-7 of the MKT-RFCCA paper: best five of ten"""
     results = run("mkt-rfcca")
     columns = {}
     for metric in ("ca", "nmi"):
@@ -87,7 +87,7 @@ def ablation():
 
 
 def weizmann():
-    """The second paper's ten Weizmann images, and the others"""
+    """The MKT-RFCCA paper's ten Weizmann images, and the others"""
     results = run("weizmann")
     listed = open_sweep("mkt-rfcca")[0].datasets[2]["cases"]
     names = [case["name"] if isinstance(case, dict) else case for case in listed]

@@ -1,4 +1,4 @@
-description: Every BSDS500 image present, at the second paper's four noises
+description: Every BSDS500 image present, at the MKT-RFCCA paper's four noises
 extends: weizmann
 metrics: [pri, voi, covering, boundary_f, gce, bde]
 datasets:

@@ -1,5 +1,5 @@
 # Tables 4 and A1 of Qian et al. 2017, with the grids of its tables 2 and 3.
-description: All ten algorithms of the first paper, beside its published values
+description: All ten algorithms of the KL-TFCM paper, beside its published values
 extends: kl-tfcm
 published: kl-tfcm.csv
 algorithms:

@@ -1,4 +1,4 @@
-description: Optuna with 30 evaluations against the 99-point grid, on the first paper's targets
+description: Optuna with 30 evaluations against the 99-point grid, on the KL-TFCM paper's targets
 extends: kl-tfcm
 algorithms:
   - {name: fcm, params: &stop {max_iter: 100}}

@@ -1,7 +1,7 @@
 # Qian et al., Knowledge-Based Systems 130:33-50, 2017, section 4. The paper names its 13 textures,
 # but its mosaics were never published. How the textures divide between the scenarios, the
 # layouts, and the noise of the second scenario are our choices.
-description: KL-TFCM beside FCM on the first paper's two scenarios, with its whole grid
+description: KL-TFCM beside FCM on the KL-TFCM paper's two scenarios, with its whole grid
 trials: 20
 metrics: [nmi_geometric, ri]
 select: oracle

@@ -1,4 +1,4 @@
-description: FCM, MEC, FC-QR and PCM, each with and without transfer, on the first paper's targets
+description: FCM, MEC, FC-QR and PCM, each with and without transfer, on the KL-TFCM paper's targets
 extends: kl-tfcm
 trials: 10
 algorithms:

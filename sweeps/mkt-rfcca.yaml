@@ -1,7 +1,7 @@
 # Tables 2-9 of Zhao, Yang, Liu and Wang, Complex & Intelligent Systems, 2024. The paper does not
 # describe its truths. The annotators and classes here, and the JPEG step, are those under which
 # plain FCM comes closest to its FCM column. 241004 fits only poorly.
-description: The second paper's 10 tables and 25 images, beside its published values
+description: The MKT-RFCCA paper's 10 tables and 25 images, beside its published values
 trials: 10
 metrics: [ca, nmi]
 aggregate: best-five

@@ -1,4 +1,4 @@
-description: Every Weizmann image present, at the second paper's four noises
+description: Every Weizmann image present, at the MKT-RFCCA paper's four noises
 metrics: [ca, nmi, dice]
 datasets:
   - kind: weizmann

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor
 from scipy.optimize import linear_sum_assignment
 
-from fuzzsweep.datasets.case import Case
+from fuzzsweep.datasets.case import Case, Truth
 from fuzzsweep.datasets.preview import Preview
 from fuzzsweep.pipeline.report.canvas import COLOURS
 from fuzzsweep.pipeline.report.wording import decimal
@@ -161,6 +161,7 @@ def strip(
         if row is None or (labels := map_of(row)) is None:
             tiles.append(Tile(title, None))
             continue
+        labels = Truth.of(labels).codes  # a method may return -1 for noise, or text
         some = counted(labels)
         classes = np.full(len(some), -1) if guide is None else guide
         numbers = matching(some, classes, int(labels.max()) + 1)
