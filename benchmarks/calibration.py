@@ -37,17 +37,25 @@ def draw(rng, n, k, distribution, balanced, spread):
 
 
 @cache
-def truth(k, distribution, spread):
-    """The means and closeness of 200,000 units, from their definitions."""
+def true_closeness(k, distribution, spread):
+    """That of 200,000 units, from its definition."""
     scores, _ = draw(np.random.default_rng(0), 200_000, k, distribution, True, spread)
     best, worst = (
         np.sqrt(((scores - end(scores, axis=1, keepdims=True)) ** 2).mean(axis=0))
         for end in (np.max, np.min)
     )
-    means, closeness = scores.mean(axis=0), worst / (best + worst)
-    if not spread:  # what differences there are, are the sample's
-        return np.full(k, means.mean()), np.full(k, closeness.mean())
-    return means, closeness
+    closeness = worst / (best + worst)
+    return closeness if spread else np.full(k, closeness.mean())
+
+
+@cache
+def true_medians(k, distribution, balanced, spread):
+    """At [i, j], the median of algorithm i minus algorithm j in 50,000 units."""
+    if not spread:
+        return np.zeros((k, k))
+    scores, units = draw(np.random.default_rng(0), 50_000, k, distribution, balanced, spread)
+    means = pd.DataFrame(scores).groupby(units).mean().to_numpy()
+    return np.median(means[:, :, None] - means[:, None], axis=0)
 
 
 def contradicts(text, comparison):
@@ -69,13 +77,14 @@ def one_run(rng, n, k, distribution, balanced, spread):
     scores, units = draw(rng, n, k, distribution, balanced, spread)
     names = [f"method-{i}" for i in range(k)]
     comparison = Comparison(pd.DataFrame(scores, columns=names), pd.Series(units), 1)
-    means, closeness = (dict(zip(names, x, strict=True)) for x in truth(k, distribution, spread))
+    closeness = dict(zip(names, true_closeness(k, distribution, spread), strict=True))
+    medians = pd.DataFrame(true_medians(k, distribution, balanced, spread), names, names)
     rows = list(comparison.ranking.itertuples())
     pairs = [each for each in comparison.pairs if not np.isnan(each.low)]
     # Identical algorithms have an equal claim to every rank.
     ranks = {name: (i + 1, i + 1) if spread else (1, k) for i, name in enumerate(names)}
     close = all(row.low <= closeness[row.Index] <= row.high for row in rows)
-    apart = all(p.low - 1e-12 <= means[p.first] - means[p.second] <= p.high + 1e-12 for p in pairs)
+    apart = all(p.low - 1e-12 <= medians.loc[p.first, p.second] <= p.high + 1e-12 for p in pairs)
     return {
         "winner": comparison.winner is not None,
         "ranks": all(

@@ -9,7 +9,7 @@ from fuzzsweep.pipeline.report.verdict import unit_name
 from fuzzsweep.pipeline.report.wording import counted, in_words, sentences
 from fuzzsweep.pipeline.results.manifest import AlgorithmRecord, Manifest
 from fuzzsweep.pipeline.results.results import Results
-from fuzzsweep.pipeline.stats.significance import ALPHA, FEWEST_FOR_INTERVALS
+from fuzzsweep.pipeline.stats.significance import ALPHA
 
 _MOST_NAMED = 6  # datasets
 _SAMPLES = {"table": "samples", "image": "pixels", "volume": "voxels"}
@@ -124,9 +124,8 @@ def methods(results: Results) -> Iterator[str]:
         "ranked by TOPSIS (Hwang and Yoon 1981) without normalisation. They are compared by "
         "Friedman's test (Demšar 2006) and by Wilcoxon's signed-rank test with Holm's correction "
         f"(Holm 1979; Benavoli et al. 2016) at the level {ALPHA}. The pairwise tests decide the "
-        "winner and give the intervals of the ranks. Intervals are Student's for mean differences "
-        "and Fieller's (1954) for closeness, both with Bonferroni's correction, and need "
-        f"{FEWEST_FOR_INTERVALS} {unit_name(results)}s."
+        "winner and give the intervals of the ranks. Intervals are the sign test's for median "
+        "differences and Fieller's (1954) for closeness, both with Bonferroni's correction."
     )
     software = {
         name: [each] for name, each in manifest.versions.items()

@@ -97,6 +97,7 @@ def ranking(board: Scoreboard, part: Part, suffix: str = "") -> Table:
         caution=sentences(
             *overruled(comparison), part.caveat, BEST_FIVE if is_best_five else "", board.caution
         ),
+        is_for_papers=measure == results.manifest.measure(),
     )
 
 
@@ -160,7 +161,7 @@ def _tests(
             *names,
             *(words(name, rows[name]) for name in ("first", "second")),
             numbers("mean", rows["mean"], signed, group="difference", starred=stars),
-            *(numbers(end, rows[end], signed, group="difference") for end in ("low", "high")),
+            *(numbers(n, rows[n], signed, group="difference") for n in ("median", "low", "high")),
             numbers("win", rows["wins"], whole),
             numbers("tie", rows["ties"], whole),
             numbers("loss", rows["losses"], whole),
@@ -176,8 +177,7 @@ def _tests(
             sample_size(results, n),
             "Some pairs have fewer." if any(each.n < n for each in overall) else "",
             too_few(results, n, units_needed(len(overall))),
-            _intervals(results, min(each.n for _, each in tests)),
-            "The interval is Student's, and allows for no failure rarer than those seen.",
+            "Low and high end the median's 95% interval, corrected for all comparisons.",
         ),
         caution=sentences(caveat, board.caution),
         tags={"metric": board.measure.name, "family": family, **tags},

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import chdtrc, ndtr, stdtrit
+from scipy.special import bdtr, chdtrc, ndtr, stdtrit
 
 from fuzzsweep.sweeps.units import unit_means
 
@@ -83,7 +83,8 @@ class Difference(NamedTuple):
     first: str
     second: str
     mean: float
-    low: float  # Student's 95% interval, which holds for its whole family; NaN if it is unknown
+    median: float
+    low: float  # the median's 95% interval, which holds for its whole family; NaN if it has none
     high: float
     wins: int
     ties: int
@@ -102,6 +103,7 @@ class Difference(NamedTuple):
             first=self.second,
             second=self.first,
             mean=-self.mean,
+            median=-self.median,
             low=-self.high,
             high=-self.low,
             wins=self.losses,
@@ -121,18 +123,29 @@ def student(n: int, intervals: int) -> float:
     return float(stdtrit(n - 1, 1 - ALPHA / 2 / intervals))
 
 
+def median_interval(values: NDArray[np.float64], intervals: int) -> tuple[float, float]:
+    """The sign test's, so that so many all cover at once; NaN if the values are too few.
+
+    It holds however the values are distributed. No interval for their mean does: a failure that
+    is too rare to be in the sample can move the mean by any amount.
+    """
+    n = len(values)
+    outside = np.count_nonzero(bdtr(np.arange(n), n, 0.5) <= ALPHA / 2 / intervals)
+    if not outside:
+        return math.nan, math.nan
+    ordered = np.sort(values)
+    return float(ordered[outside - 1]), float(ordered[-outside])
+
+
 def difference(first: str, second: str, by_unit: ArrayLike, sign: int, family: int) -> Difference:
     """From the difference in each unit, as one of a family of so many."""
     values = np.asarray(by_unit, np.float64)
-    n, mean = len(values), float(values.mean())
+    mean, median = float(values.mean()), float(np.median(values))
+    low, high = median_interval(values, family)
     gains = np.round(sign * values, _DIGITS)
-    # Differences that are all the same say nothing of how large the next one may be.
-    reach = student(n, family) * values.std(ddof=1) / n**0.5 if np.ptp(gains) else math.nan
     wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
-    p, favours = signed_rank(gains)
-    return Difference(
-        first, second, mean, mean - reach, mean + reach, wins, n - wins - losses, losses, favours, p
-    )
+    ties, (p, favours) = len(values) - wins - losses, signed_rank(gains)
+    return Difference(first, second, mean, median, low, high, wins, ties, losses, favours, p)
 
 
 def differences(

@@ -16,6 +16,7 @@ from fuzzsweep.pipeline.stats.significance import (
     differences,
     friedman,
     holm,
+    median_interval,
     signed_rank,
     units_needed,
 )
@@ -67,7 +68,7 @@ def test_pairs_agree_with_scikit_posthocs_and_scipy(seed, n, k):
     for each in pairs:
         first, second = table[each.first], table[each.second]
         assert each.corrected == pytest.approx(theirs.loc[each.first, each.second])
-        interval = stats.ttest_rel(first, second).confidence_interval(1 - 0.05 / len(pairs))
+        interval = stats.quantile_test(first - second).confidence_interval(1 - 0.05 / len(pairs))
         assert (each.low, each.high) == pytest.approx(tuple(interval))
         assert (each.wins, each.losses) == ((first > second).sum(), (first < second).sum())
 
@@ -105,13 +106,13 @@ def test_a_clear_lead_wins(sign, winner):
     assert comparison_of(table, copies=4, sign=sign).winner is None  # five units
 
 
-@pytest.mark.parametrize("gain", [0, 0.25])
-def test_a_difference_that_never_varies_has_no_interval(gain):
-    scores = np.linspace(0.1, 0.7, 8)
-    table = pd.DataFrame({"a": scores + gain, "b": scores})
-    (pair,) = differences(table, pd.Series(range(8)), [("a", "b")], 1)
-    assert pair.mean == pytest.approx(gain)
-    assert np.isnan([pair.low, pair.high]).all()
+@pytest.mark.parametrize("n", [6, 10, 30])
+def test_the_interval_of_a_difference_holds_where_one_case_in_ten_fails(n):
+    gaps = stats.Mixture([stats.Normal(sigma=0.02), stats.Normal(mu=-0.7)], weights=[0.9, 0.1])
+    samples = gaps.sample((2000, n), rng=np.random.default_rng(0))
+    low, high = np.transpose([median_interval(sample, 1) for sample in samples])
+    assert 0.945 < np.mean((low <= gaps.median()) & (gaps.median() <= high)) < 0.99
+    assert np.isnan(median_interval(samples[0, :5], 1)).all()
 
 
 def test_intervals_of_closeness_that_rule_nothing_out_are_not_shown():
