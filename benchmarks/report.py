@@ -1,12 +1,13 @@
-"""What a report costs: wall time of `fuzzsweep report`, start-up included, and its size.
+"""What a report costs: the time of `fuzzsweep report`, start-up included, its size and memory.
 
-    python benchmarks/report.py [quickstart] [kl_tfcm] [images] [million]
+    python benchmarks/report.py [quickstart] [kl_tfcm] [photographs] [thumbnails] [million]
 
 Each section first makes its run. `kl_tfcm` needs the Brodatz textures.
 """
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,13 @@ from timing import run_sections, timed_command, timed_python
 METHOD = """
 def threshold(image, cut=0.5):
     return image[..., 0] > cut
+"""
+ANEW = """
+import gc, time, fuzzsweep, fuzzsweep.pipeline.run
+gc.set_threshold(200_000)  # as the command does
+results, start = fuzzsweep.load("run"), time.process_time()
+results.report()
+print(f"{time.process_time() - start:.2f}", end="")
 """
 UP_TO_DATE = """
 import time, fuzzsweep
@@ -30,25 +38,28 @@ print(f"{time.perf_counter() - start:.3f}", end="")
 def measure(sweep, prepare=lambda folder: None):
     with tempfile.TemporaryDirectory() as name:
         prepare(folder := Path(name))
-        timed_command("run", sweep, "--out", "run", cwd=folder)
+        run = timed_command("run", sweep, "--out", "run", cwd=folder)
         best = min(timed_command("report", "run", cwd=folder) for _ in range(3))
         page = (folder / "run/report.html").stat().st_size
         rest = sum(
             f.stat().st_size for d in ("tables", "figures") for f in folder.glob(f"run/{d}/*")
         )
         print(f"{best.seconds:.1f} s and {best.own_bytes / 1e6:.0f} MB of memory")
+        print(f"the run's driver, with its report: {run.own_bytes / 1e6:.0f} MB")
+        print(f"CPU time that it adds to a run: {timed_python('-c', ANEW, cwd=folder).output} s")
         print(f"page {page / 1e6:.1f} MB; tables and figures {rest / 1e6:.1f} MB")
         print(f"with nothing new: {timed_python('-c', UP_TO_DATE, cwd=folder).output} s")
 
 
-def write_images(folder, count=500):
-    """Colour images of Berkeley's size, each a disc on a ground, and three trivial methods."""
-    rows, columns = np.indices((321, 481))
+def write_images(folder, count, height, width):
+    """Colour images, each a disc on a ground, and three trivial methods."""
+    rows, columns = np.indices((height, width))
     for name in ("images", "masks"):
         (folder / name).mkdir()
     for i in range(count):
         rng = np.random.default_rng(i)
-        disc = np.hypot(rows - rng.uniform(80, 240), columns - rng.uniform(80, 400)) < 90
+        y, x = rng.uniform(0.2, 0.8, 2) * (height, width)
+        disc = np.hypot(rows - y, columns - x) < 0.3 * height
         image = rng.integers(120, size=(*disc.shape, 3)) + 100 * disc[..., None]
         Image.fromarray(image.astype(np.uint8)).save(folder / f"images/{i}.png", compress_level=0)
         Image.fromarray(disc).save(folder / f"masks/{i}.png")
@@ -75,9 +86,14 @@ def kl_tfcm():
     measure("kl-tfcm")
 
 
-def images():
+def photographs():
     """500 images of 481 × 321 pixels, with three algorithms"""
-    measure("sweep.yaml", write_images)
+    measure("sweep.yaml", partial(write_images, count=500, height=321, width=481))
+
+
+def thumbnails():
+    """5,000 images of 96 × 64 pixels, with three algorithms"""
+    measure("sweep.yaml", partial(write_images, count=5000, height=64, width=96))
 
 
 def million():
@@ -86,4 +102,4 @@ def million():
 
 
 if __name__ == "__main__":
-    run_sections(quickstart, kl_tfcm, images, million)
+    run_sections(quickstart, kl_tfcm, photographs, thumbnails, million)

@@ -212,7 +212,7 @@ def _band(table: Table, positions: list[int], style: Style, label: str) -> Band:
 
 
 def layout(table: Table, stem: str) -> Layout:
-    """How the table is set. The page follows this too, when it exports or prints."""
+    """How the table is set. The page follows this too, when it exports."""
     style = next((each for each in _STYLES if each.span(table.columns) <= _LINE), _STYLES[-1])
     label = rf"\label{{tab:{stem}}}"
     bands = [

@@ -15,6 +15,7 @@ from fuzzsweep.datasets.preview import Preview
 from fuzzsweep.pipeline.report.canvas import COLOURS
 from fuzzsweep.pipeline.report.wording import decimal
 from fuzzsweep.pipeline.results.inputs import Prepared
+from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
 
 POINTS = 1000  # of a scatter plot
@@ -116,6 +117,19 @@ def _title(results: Results, scene: int) -> str:
     return str(name) if noise == "none" else f"{name}, {noise} {level:g}"
 
 
+def class_colours(manifest: Manifest, scene: int) -> NDArray[np.intp]:
+    """The colours' order for this scene, so that a class has one colour throughout its dataset."""
+    own, colours = manifest.scenes[scene], np.arange(len(_SHADES))
+    names = manifest.facts[own.recipe].class_names
+    others = (manifest.facts[e.recipe] for e in manifest.scenes if e.dataset == own.dataset)
+    fullest = max((each.class_names for each in others), key=len)
+    every = list(dict.fromkeys([*fullest, *names]))
+    if len(every) > len(colours):
+        return colours
+    order = [*map(every.index, names), *range(len(every), len(colours)), *range(len(every))]
+    return np.array(list(dict.fromkeys(order)))
+
+
 def strip(
     results: Results,
     scene: int,
@@ -147,10 +161,11 @@ def strip(
         inside = case.gather(labels)
         return inside[:: len(inside) // _MOST_COUNTED * 2 + 1]
 
+    palette = (_FIRST + class_colours(manifest, scene)).astype(np.uint8)
     guide = truth = None  # the labels that colours are matched to; and the truth as it is shown
     if case.truths:
         guide, truth = counted(case.truths[0].codes), view.take(case.truths[0].codes)
-        colours = _FIRST + truth % len(_SHADES)
+        colours = palette[truth % len(palette)]
         tiles.append(Tile("truth", painted(np.where(truth < 0, _UNKNOWN, colours))))
         rightly = np.where(truth < 0, _UNKNOWN, colours + len(_SHADES)).astype(np.uint8)
     scores = results.rows.values(manifest.measure().name)
@@ -170,7 +185,7 @@ def strip(
         if truth is not None:
             is_wrong = (numbers[shown] != truth) & (truth >= 0)
             errors = painted(np.where(is_wrong, np.uint8(_WRONG), rightly))
-        image = painted((_FIRST + numbers % len(_SHADES)).astype(np.uint8)[shown])
+        image = painted(palette[numbers % len(palette)][shown])
         tiles.append(
             Tile(title, image, errors, "" if np.isnan(scores[row]) else decimal(scores[row]))
         )

@@ -48,9 +48,9 @@ def page_of(results):
 
 
 def test_every_table_and_figure_is_there_in_each_format(results):
-    for_papers = "dice-means voi-means dice-classes dice voi ods-ois"
+    for_papers = "dice-means voi-means dice-classes dice-ranking dice voi ods-ois"
     others = (
-        "all-scores rankings tests dice-ranking voi-ranking dice-best-five voi-best-five "
+        "all-scores rankings tests voi-ranking dice-best-five voi-best-five "
         "dice-published dice-per-class parameters optimism importance seconds"
     )
     expected = {f"{stem}.{end}" for stem in for_papers.split() for end in ("csv", "md", "tex")}
@@ -332,7 +332,7 @@ def test_every_outlet_says_that_the_tests_overrule_topsis(tmp_path, capsys):
         assert finding in text
     assert "The mean score of A is 0.8240, against 0.8000 for B" in page_of(results)
     assert "The mean difference per case is +0.0240 (win/tie/loss" in page_of(results)
-    assert finding in read(results, "ca-ranking")["note"][0]
+    assert finding in (tmp_path / "tables/ca-ranking.tex").read_text(encoding="utf-8")
     assert finding in command("rank", tmp_path, cwd=tmp_path).stdout
     ranks = read(results, "ca-ranking")[["algorithm", "rank by TOPSIS", "rank by the tests to"]]
     assert ranks.to_numpy().tolist() == [["B", "1", "2"], ["A", "2", "1"]]

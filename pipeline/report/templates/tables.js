@@ -3,6 +3,7 @@
 const FILTERED = ["dataset", "noise", "level", "class", "status"];
 const MORE_ROWS = 1000;
 const PRINTED_ROWS = 300; // of a table that has no row for each case
+const PAPER_WIDTH = 685; // pixels: A4 within its margins
 const collator = new Intl.Collator(undefined, { numeric: true });
 const phone = matchMedia("screen and (max-width: 40rem)");
 const paper = matchMedia("print");
@@ -92,7 +93,9 @@ class Table {
     return this.wanted.size || this.query ? [] : range(this.count, this.count + this.summaries);
   }
 
-  heading(column) {
+  /** A button would be blank where a printed heading is repeated on the next page. */
+  heading(column, isOnPaper) {
+    if (isOnPaper) return make("th", { scope: "col" }, make("span", {}, column.name));
     const sign = this.sorting?.column === column ? this.sorting.sign : 0;
     const onclick = () => {
       this.sorting = { column, sign: -sign || 1 };
@@ -147,12 +150,13 @@ class Table {
         const cell = make("td", {}, ...this.content(some[0], row));
         for (const column of some.slice(1).filter(({ texts }) => texts[row])) {
           if (column.name !== "level") cell.append(make("br"), ...this.content(column, row));
-          else if (cell.lastChild.textContent !== "none") cell.append(" ", column.texts[row]);
+          else if (!cell.textContent.endsWith("none")) cell.append(" ", column.texts[row]);
         }
         cell.classList.toggle("long", cell.textContent.length > 28);
         return cell;
       });
-    const head = make("thead", {}, line((some) => this.heading(some.find(isCase) ?? some[0])));
+    const headingCell = (some) => this.heading(some.find(isMainName) ?? some[0], isOnPaper);
+    const head = make("thead", {}, line(headingCell));
     if (columns.some((column) => column.upper)) {
       const upper = line(([column]) => make("th", {}, column.upper));
       for (const cell of [...upper.cells].filter((each) => each.textContent)) {
@@ -166,17 +170,35 @@ class Table {
     }
     const [body, foot] = [rows.map(bodyRow), this.footer().map(bodyRow)];
     const parts = [head, make("tbody", {}, ...body), ...(foot.length ? [make("tfoot", {}, ...foot)] : [])];
-    return make("table", {}, ...parts);
+    return make("table", { className: isOnPaper ? "paper" : "" }, ...parts);
   }
 
-  /** On paper, a wide table is split as it is in LaTeX. */
+  /** The columns of each part that fits a page. Every part has the names and the reference. */
+  printedParts(rows) {
+    const repeated = this.columns.filter((column, i) => i < this.names || column.isAnchor);
+    const others = this.columns.filter((column) => !repeated.includes(column));
+    const whole = (some) => this.columns.filter((each) => [...repeated, ...some].includes(each));
+    const fits = (some) => {
+      this.frame.replaceChildren(this.grid(whole(some), rows, true));
+      this.frame.firstChild.style.width = "min-content";
+      return this.frame.firstChild.offsetWidth <= PAPER_WIDTH;
+    };
+    if (fits(others)) return [this.columns];
+    const parts = [];
+    for (const group of Map.groupBy(others, (column) => column.group || column).values()) {
+      for (const some of fits(group) ? [group] : group.map((column) => [column])) {
+        if (parts.length && fits([...parts.at(-1), ...some])) parts.at(-1).push(...some);
+        else parts.push(some);
+      }
+    }
+    return parts.length ? parts.map(whole) : [this.columns];
+  }
+
   draw(isOnPaper = paper.matches) {
     const rows = this.rows();
     const limit = Math.max(this.limit, isOnPaper && !this.scenes.length ? PRINTED_ROWS : 0);
-    const parts = isOnPaper
-      ? this.bands.map((band) => band.columns.map((position) => this.columns[position]))
-      : [this.columns];
     const first = rows.slice(0, limit);
+    const parts = isOnPaper ? this.printedParts(first) : [this.columns];
     this.frame.replaceChildren(...parts.map((columns) => this.grid(columns, first, isOnPaper)));
     this.frame.classList.toggle("tall", first.length > 60);
     this.pinNames();
@@ -202,7 +224,7 @@ class Table {
   }
 }
 
-const isCase = (column) => column.name === "case";
+const isMainName = (column) => ["case", "algorithm"].includes(column.name);
 const tables = [...document.querySelectorAll("figure.table")].map((figure) => new Table(figure));
 const drawAll = (isOnPaper) => tables.forEach((table) => table.draw(isOnPaper));
 let folded = [];
