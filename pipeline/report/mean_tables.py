@@ -13,6 +13,7 @@ from fuzzsweep.pipeline.report.scoreboard import Scoreboard
 from fuzzsweep.pipeline.report.table import Table, case_columns, numbers, words
 from fuzzsweep.pipeline.report.verdict import unit_name
 from fuzzsweep.pipeline.report.wording import in_words, sentences, whole
+from fuzzsweep.pipeline.results.details import unmatched_classes
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.results.scales import Pooling
 from fuzzsweep.pipeline.results.summaries import ROW, dataset_means, mean_deviations, unit_mean
@@ -91,7 +92,8 @@ def score_legend(board: Scoreboard, table: pd.DataFrame) -> str:
     results, measure = board.results, board.measure
     lost = ""
     if is_distance := measure.on_maps and has_classes(measure):
-        counts = results.unmatched_classes(measure.name)
+        found = unmatched_classes(results.rows, results.choices, measure.name)
+        counts = dict(zip(results.algorithms, found, strict=True))
         lost = in_words((f"{n:,} for {label}" for label, n in counts.items() if n), most=30)
     has_gap = board.table.isna().any(axis=None)
     return sentences(
@@ -144,14 +146,7 @@ def means(board: Scoreboard) -> Table:
     table = Table(
         f"{measure.name}-means",
         f"{measure.title}, mean of each dataset",
-        [
-            *names,
-            numbers("n", n, whole),
-            *board.columns(
-                values,
-                deviations,
-            ),
-        ],
+        [*names, numbers("n", n, whole), *board.columns(values, deviations)],
         names=len(names),
         summaries=len(footer),
         legend=sentences(

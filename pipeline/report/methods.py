@@ -38,6 +38,7 @@ def _cases(noun: str, cases: list[tuple[str, CaseInfo]]) -> str:
     if len(sizes) <= _MOST_NAMED:
         is_lone = len(sizes) in (1, len(cases))
         sources = in_words(name if is_lone else f"{name} ({n:,})" for name, n in sizes.items())
+        sources = f"the dataset{'s' if len(sizes) > 1 else ''} {sources}"
     classes = [count for info in infos for count in info.classes]
     extent = [
         f"{_between(info.n_samples for info in infos)} {_SAMPLES[noun]}",
@@ -63,7 +64,7 @@ def _data(manifest: Manifest) -> str:
     ]
     return sentences(
         f"The data are {'; and '.join(_cases(*each) for each in kinds.items())}.",
-        f"The noise added to images is {in_words(noises)}." if noises else "",
+        f"The added noise is {in_words(noises)}." if noises else "",
         f"Random noise is drawn {manifest.draws} times." if manifest.draws > 1 else "",
         clusters_from_truth(manifest),
     )

@@ -49,6 +49,13 @@ def class_scores(rows: Rows, choices: Choices, metric: str) -> pd.DataFrame:
     return pd.DataFrame(records, columns=[*SCENE, "class", "algorithm", "value"])
 
 
+def unmatched_classes(rows: Rows, choices: Choices, metric: str) -> NDArray[np.intp]:
+    """For each algorithm, how many classes its selected fits left at an infinite distance."""
+    fits = choices.trials.ravel()
+    counts = [(each or []).count(np.inf) for each in rows.details(metric, fits)]
+    return np.bincount(rows.algorithm[fits], counts, len(rows.manifest.algorithms)).astype(np.intp)
+
+
 def agreements(rows: Rows, choices: Choices) -> NDArray[np.float64]:
     """(algorithms, algorithms): the mean agreement of their shown fits' label samples."""
     manifest, cells = rows.manifest, choices.shown

@@ -41,8 +41,9 @@ _REPEATS = ["", "draws", "trials", "draws and trials"]
 class Results:
     """A run as it stood when it was opened. Opening one executes none of its code.
 
-    `fits` has every fit. Tables and rankings come from the fits that the selection keeps, and have
-    a row for each scene (a case at one noise level) and a column for each algorithm.
+    `fits` has every fit, and `means` is the main table. Tables and rankings come from the fits that
+    the selection keeps. `table` has a row for each scene (a case at one noise level) and a column
+    for each algorithm.
 
     Parameters
     ----------
@@ -523,24 +524,6 @@ class Results:
         scores = class_scores(self.rows, self.choices, metric)
         means = scores.pivot_table("value", [*SCENE, "class"], "algorithm", sort=False)
         return means.reindex(columns=self.algorithms)
-
-    def unmatched_classes(self, metric: str) -> pd.Series:
-        """Count the classes that the selected fits left without a cluster.
-
-        Parameters
-        ----------
-        metric : {"hd95", "assd"}
-            One that the sweep lists.
-
-        Returns
-        -------
-        Series by algorithm
-        """
-        rows = self.choices.trials.ravel()
-        details = self.rows.details(self.manifest.measure(metric).name, rows)
-        counts = [(each or []).count(np.inf) for each in details]
-        totals = np.bincount(self.rows.algorithm[rows], counts, len(self.algorithms))
-        return pd.Series(totals.astype(int), self.algorithms)
 
     def published(self, metric: str | None = None) -> pd.DataFrame:
         """The values of the sweep's `published` file.
