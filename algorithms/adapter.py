@@ -1,4 +1,4 @@
-"""Calls any clustering method, ours or not, with whichever inputs its signature names."""
+"""Calls any clustering method with whichever inputs its signature names."""
 
 import inspect
 import random
@@ -87,7 +87,7 @@ class Method:
         self.sees_features |= "patch_features" in self.wants
         self.reads_source_labels: bool = getattr(target, "reads_source_labels", True)
         self.rules: dict[str, Allowed] = getattr(target, "parameter_rules", dict)()
-        self.has_built_in_fit = _has_built_in_fit(target)
+        self.keeps_inputs = _keeps_inputs(target)
 
     def _is_meta(self, params: Mapping[str, Any]) -> bool:
         """Whether it is an estimator that holds others, and has a way to set their parameters."""
@@ -224,7 +224,7 @@ class Method:
             for name, value in inputs.items()
             if name in wanted or (is_meta and name in _OF_THE_GRID)
         }
-        if not self.has_built_in_fit:
+        if not self.keeps_inputs:
             params, inputs = _copied(params), _copied(inputs)
         seed_global_generators(inputs["random_state"])
         made = self.build(params, inputs)
@@ -275,17 +275,11 @@ def _for_last_step(estimator: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
     return {prefix + argument: value for argument, value in fit.given(inputs).items()}
 
 
-def _has_built_in_fit(target: Any) -> bool:
-    """Whether it fits by code of ours, which never writes into its inputs.
-
-    This cannot be an inherited attribute, since it ends with a subclass's own `fit`.
-    """
-    packages = {
-        each.__module__.partition(".")[0]
-        for each in getattr(target, "__mro__", ())
-        if vars(each).keys() & {"fit", "fit_predict"}
-    }
-    return packages - {"sklearn"} == {"fuzzsweep"}
+def _keeps_inputs(target: Any) -> bool:
+    """Whether its `fit` declares that, and is all that its `fit_predict` calls."""
+    fit, fit_predict = getattr(target, "fit", None), getattr(target, "fit_predict", None)
+    only_fits = getattr(fit_predict, "__qualname__", "") == "ClusterMixin.fit_predict"
+    return only_fits and hasattr(fit, "keeps_inputs")
 
 
 def _with_count(inputs: Mapping[str, Any], params: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,8 +1,19 @@
 """What a method asks of a case and of a worker, so that a sweep knows it before any work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+
+Fit = TypeVar("Fit", bound=Callable[..., object])
+
+
+def keeps_inputs(fit: Fit) -> Fit:
+    """Declare that an estimator's `fit` never writes into its inputs, and so needs no copies.
+
+    This marks the function and not the class, so that it ends with a subclass's own `fit`.
+    """
+    fit.keeps_inputs = True  # type: ignore[attr-defined]
+    return fit
 
 
 class Resources(NamedTuple):

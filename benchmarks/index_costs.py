@@ -1,4 +1,4 @@
-"""What the label-free indices cost, in CPU time, best of five.
+"""What the label-free indices and the signed-rank test cost, in CPU time, best of five.
 
 OMP_NUM_THREADS=1 python benchmarks/index_costs.py
 """
@@ -9,11 +9,14 @@ from timeit import repeat
 from types import SimpleNamespace
 
 import numpy as np
+from scipy.stats import wilcoxon
+from sklearn import metrics
 
 from fuzzsweep.algorithms.adapter import Fitted
 from fuzzsweep.algorithms.scoring.agreement import stability
 from fuzzsweep.algorithms.scoring.indices import INDICES, Clustering
 from fuzzsweep.algorithms.scoring.label_sample import POINTS, LabelSampler
+from fuzzsweep.pipeline.stats.significance import signed_rank
 
 
 def seconds(call, number=1):
@@ -22,6 +25,23 @@ def seconds(call, number=1):
 
 def afresh(index, X, fitted):
     return index.of(Clustering(X, fitted))
+
+
+def beside_the_libraries(rng):
+    """Why three indices and one test are not simply scikit-learn's and SciPy's."""
+    theirs = {
+        "calinski_harabasz": metrics.calinski_harabasz_score,
+        "davies_bouldin": metrics.davies_bouldin_score,
+        "silhouette": partial(metrics.silhouette_score, sample_size=1000),
+    }
+    for shape in [(150, 4), (154_401, 3)]:
+        X, labels = rng.random(shape, np.float32), rng.integers(5, size=shape[0])
+        for name, score in theirs.items():
+            ours = seconds(partial(afresh, INDICES[name], X, Fitted(labels, None)))
+            print(f"{name}, {shape}: {seconds(partial(score, X, labels)) / ours:.1f}× scikit-learn")
+    tied = rng.integers(1, 6, size=12) * rng.choice([-1, 1], 12)
+    ours, scipys = (1e3 * seconds(partial(test, tied)) for test in (signed_rank, wilcoxon))
+    print(f"signed ranks of 12 differences with ties: {ours:.2f} ms, and {scipys:.0f} ms in SciPy")
 
 
 def main():
@@ -42,6 +62,7 @@ def main():
         fitted = Fitted(u.argmax(axis=1), SimpleNamespace(membership_=u, cluster_centers_=X[:5]))
         for name, index in INDICES.items():
             print(f"{name}, {X.shape}: {1e3 * seconds(partial(afresh, index, X, fitted)):.1f} ms")
+    beside_the_libraries(rng)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.merging.cells import MOST_BANDS
 from fuzzsweep.algorithms.merging.estimator import FuzzyRegionMerging
 from fuzzsweep.algorithms.mrf.estimator import FuzzyMRF
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources, each_source
@@ -104,6 +104,7 @@ class Auto(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="image")
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike | None = None,

@@ -21,7 +21,7 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Nearest
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.source import Sources
 
@@ -157,6 +157,7 @@ class CKM(Clusterer):
     def needs(self) -> Needs:
         return Needs(source="labels")
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike,

@@ -13,7 +13,7 @@ from fuzzsweep.algorithms.engine.levels import tiles_or_levels
 from fuzzsweep.algorithms.engine.lloyd import kmeans, nearest
 from fuzzsweep.algorithms.engine.starts import Init
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
@@ -73,6 +73,7 @@ class CombKM(Clusterer):
     def needs(self) -> Needs:
         return Needs(source="data")
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with the help of a source.
 

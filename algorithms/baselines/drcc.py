@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import (
     Count,
     NonNegative,
@@ -99,6 +99,7 @@ class DRCC(Clusterer):
     def needs(self) -> Needs:
         return Needs(min_features=max(2, self.n_feature_clusters or 0))
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows and the columns of X.
 

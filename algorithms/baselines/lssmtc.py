@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.engine.loop import ObjectiveSettled
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import (
     Count,
     Fraction,
@@ -96,6 +96,7 @@ class LSSMTC(Clusterer):
     def needs(self) -> Needs:
         return Needs(source="data", equal_clusters=True, min_features=self.n_components or 1)
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with the help of a source.
 

@@ -19,7 +19,7 @@ from fuzzsweep.algorithms.estimator import Clusterer, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.baselines import supervise
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import (
     Count,
     NonNegative,
@@ -176,6 +176,7 @@ class SFCM(Clusterer):
     def needs(self) -> Needs:
         return Needs(source="labels", equal_clusters=True)
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Classify the rows of X by rules that are learnt from a source.
 

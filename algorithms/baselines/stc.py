@@ -18,7 +18,7 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.baselines import reassign
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, OptionalCount, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
@@ -159,6 +159,7 @@ class STC(Clusterer):
         tags.input_tags.positive_only = not self.shift
         return tags
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with the help of a source.
 

@@ -18,7 +18,7 @@ from fuzzsweep.algorithms.baselines.graphs import neighbour_graph, subsample
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, OptionalCount, Positive, RandomState
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources
@@ -187,6 +187,7 @@ class TSC(Clusterer):
     def needs(self) -> Needs:
         return Needs(source="data", equal_clusters=True, feature_per_cluster=True)
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None, source: Sources = None) -> Self:
         """Cluster the rows of X with the help of a source.
 

@@ -27,7 +27,7 @@ from fuzzsweep.algorithms.engine.tiles import Samples, Tiles
 from fuzzsweep.algorithms.estimator import Clusterer, as_weights, check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy, Weighting
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
 from fuzzsweep.algorithms.sharing import shared
 
@@ -78,6 +78,7 @@ class CMeans(Clusterer):
         random = isinstance(self.init, str) and self.init != "histogram"
         return Needs(random="always" if random else "never")
 
+    @keeps_inputs
     def fit(
         self, X: ArrayLike, y: object = None, *, sample_weight: ArrayLike | None = None
     ) -> Self:

@@ -14,7 +14,7 @@ from fuzzsweep.algorithms.engine.offsets import offset_centres, offset_samples, 
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import check_clusters
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import AboveOne, NonNegative
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import Sources, each_source
@@ -104,6 +104,7 @@ class TFCM(CMeans):
         tiles = self._tiles(only.X)
         return np.asarray(self._extract(tiles) + (tiles.origin - target.origin))
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike,

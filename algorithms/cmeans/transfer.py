@@ -26,7 +26,7 @@ from fuzzsweep.algorithms.engine.loop import (
 from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.estimator import check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.weightings import Weighting
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import NonNegative, OptionalAboveOne
 from fuzzsweep.algorithms.sharing import shared
 from fuzzsweep.algorithms.source import CheckedSource, Sources, source_weights
@@ -168,6 +168,7 @@ class Transfer(Weighted):
         result = shared(descend, tiles, weighting, start, self.max_iter, self._converged(tiles))
         return [tiles.origin, result.centres]
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike,

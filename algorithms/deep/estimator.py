@@ -17,7 +17,7 @@ from fuzzsweep.algorithms.deep.superpixels import Superpixels, superpixels
 from fuzzsweep.algorithms.estimator import Clusterer, as_samples, check_clusters
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Flag, NonNegative, OptionalCount, OptionalPositive
 from fuzzsweep.algorithms.sharing import shared
 
@@ -104,6 +104,7 @@ class DeepRegions(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="image", dimensions=(2,), random="never")
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike | None = None,

@@ -26,7 +26,7 @@ from fuzzsweep.algorithms.merging.cells import (
 from fuzzsweep.algorithms.merging.gaussians import Features
 from fuzzsweep.algorithms.merging.patches import Prototypes, consult
 from fuzzsweep.algorithms.merging.priors import Prior, best_end, plausible, settled
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import (
     Allowed,
     Count,
@@ -184,6 +184,7 @@ class FuzzyRegionMerging(Clusterer):
             raise ValueError(f"The source has {image.shape[2]} band(s), but the image has {bands}.")
         return shared(_prototypes, image, grid.cropped, source.clusters(self.n_clusters), seed)
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike | None = None,

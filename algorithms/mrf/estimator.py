@@ -18,7 +18,7 @@ from fuzzsweep.algorithms.mrf.bands import Bands
 from fuzzsweep.algorithms.mrf.em import EM, MOST_STRENGTH, Fit
 from fuzzsweep.algorithms.mrf.lattice import Lattice
 from fuzzsweep.algorithms.mrf.search import best_fit
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, Flag, NonNegative, RandomState, number
 
 _STRENGTH = number(f"from 0 to {MOST_STRENGTH:g}", lambda v: 0 <= v <= MOST_STRENGTH).or_none()
@@ -89,6 +89,7 @@ class FuzzyMRF(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="image")
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike,

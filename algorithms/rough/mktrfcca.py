@@ -20,7 +20,7 @@ from fuzzsweep.algorithms.imaging.morphology import reconstruction_filter
 from fuzzsweep.algorithms.kernels import rough
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.rough import CRISP, FUZZY, Geometry, Rules
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import (
     AboveOne,
     Flag,
@@ -156,6 +156,7 @@ class MKTRFCCA(RoughPredictor):
         auto = isinstance(self.init, str) and self.init == "auto"
         return Needs(random="tables") if auto else super().needs
 
+    @keeps_inputs
     def fit(
         self,
         X: ArrayLike,

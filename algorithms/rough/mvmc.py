@@ -16,7 +16,7 @@ from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.mvmc import Population, Tally, decode, evaluate, generation
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Fraction, OptionalCount, RandomState, whole
 from fuzzsweep.algorithms.rough.views import Distance, Views, measure, views_among
 from fuzzsweep.algorithms.sharing import read_only, shared
@@ -156,6 +156,7 @@ class MVMC(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="table", max_samples=MAX_SAMPLES)
 
+    @keeps_inputs
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of X.
 

@@ -1,6 +1,7 @@
 """Classic validity indices: judgements of one fit that never see the truth.
 
-An index that does not apply (no memberships, or a single cluster) is NaN.
+An index that does not apply (no memberships, or a single cluster) is NaN. scikit-learn has
+three of them, but slower: see benchmarks/index_costs.py.
 """
 
 import math

@@ -18,7 +18,7 @@ from fuzzsweep.algorithms.estimator import draw_seed
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.kernels.weightings import Fuzzy
-from fuzzsweep.algorithms.needs import Needs
+from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import AboveOne, Count
 
 
@@ -51,6 +51,7 @@ class Spatial(CMeans):
         centres = self._descend(tiles, step, self._start(tiles, self.init, self.m))
         return self._keep(tiles, centres, tiles.partition(self._fuzzy, centres), dtype)
 
+    @keeps_inputs
     def fit(  # type: ignore[override]  # a pixel cannot be repeated, so it has no weight
         self,
         X: ArrayLike,

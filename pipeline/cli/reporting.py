@@ -94,11 +94,10 @@ def _of_run(folder: Path, metrics: list[str]) -> "Criteria":
     remarks = [caution(results, *metrics[:1])]
     if results.units.value_counts().nunique() > 1:
         remarks.append(f"Each {unit_name(results)} counts once, however many criteria it has.")
-    if len(metrics) < 2:
-        for table, _ in comparable_parts(results, *metrics)[:1]:
-            remarks += overruled(
-                Comparison(table, results.units, results.manifest.measure(*metrics).sign)
-            )
+    if len(metrics) < 2 and (parts := comparable_parts(results, *metrics)):
+        table, _ = parts[0]
+        sign = results.manifest.measure(*metrics).sign
+        remarks += overruled(Comparison(table, results.units, sign))
     return replace(criteria, remarks=tuple(filter(None, remarks)))
 
 

@@ -122,8 +122,8 @@ class Segmenter:
         from fuzzsweep.algorithms.cmeans.weighted import Weighted
 
         method = self._method
-        is_weighted = method.has_built_in_fit and issubclass(method.target, Weighted)
-        if not is_weighted or "source" in method.wants:
+        is_weighted = method.keeps_inputs and issubclass(method.target, Weighted)
+        if not is_weighted or method.target.fit is not Weighted.fit:
             return (
                 f"{self._label} needs all of it at once. "
                 "Only fcm, kfcm, pcm, pfcm, mec and fc-qr work by windows"

@@ -17,8 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from sweeping import run_here
 
 import fuzzsweep
+from fuzzsweep import algorithms
 from fuzzsweep.algorithms import FCM, FLICM, KLTFCM
 from fuzzsweep.algorithms.adapter import Method
+from fuzzsweep.algorithms.estimator import Clusterer
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.sweeps.candidates import Algorithm
 from fuzzsweep.sweeps.sweep import Entry
@@ -195,6 +197,13 @@ def test_a_subclass_is_checked_named_and_fed_as_its_base(tmp_path):
     assert not Algorithm(Entry(name=Renamed), tmp_path).candidate({}, None).gets_source_labels
     with pytest.raises(ValueError, match="m must be a number above 1"):
         fits(tmp_path, {"name": Centred, "params": {"m": 1}})
+
+
+def test_every_built_in_estimator_and_its_plain_subclass_are_spared_the_copies():
+    for name in {each.estimator for each in algorithms.ALGORITHMS.values()}:
+        if issubclass(estimator := getattr(algorithms, name), Clusterer):
+            assert Method(estimator).keeps_inputs, name
+            assert Method(type("Plain", (estimator,), {})).keeps_inputs, name
 
 
 def test_a_fit_of_the_users_gets_a_copy_to_write_into():
