@@ -102,7 +102,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, named, reset=fitting, skip_check_array=True)
         if fitting:
             self.check_parameters()
-            check_clusters(self.n_clusters, len(samples))
+            check_clusters(self.n_clusters or 1, len(samples))
         return samples
 
     def _source_samples(self, X: ArrayLike) -> NDArray[Any]:

@@ -13,6 +13,7 @@ from fuzzsweep.algorithms.auto.levels import Levels
 from fuzzsweep.algorithms.auto.marks import Marks
 from fuzzsweep.algorithms.auto.picture import Picture
 from fuzzsweep.algorithms.auto.trial import leaves_white_noise
+from fuzzsweep.algorithms.counting import Counting
 from fuzzsweep.algorithms.estimator import Clusterer
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.kernels.lanes import Array
@@ -28,6 +29,7 @@ CLASSES, REGIONS = "fuzzy-mrf", "region-merging"
 _LEAST_SIDE = 16  # pixels; less holds no texture
 _MOST_COLOURS = 4  # bands
 _MOST_MARK_CLASSES = 3
+_COUNTS = range(2, 9)  # of classes, which are tried if their number is not given
 
 
 class Choice(NamedTuple):
@@ -42,8 +44,17 @@ class Choice(NamedTuple):
         return f"auto used {self.method}, as {self.reason}.{advice}"
 
 
-def choose(X: Array, grid: Grid, n_clusters: int) -> Choice:
+def choose(X: Array, grid: Grid, n_clusters: int | None) -> Choice:
     """The method for the samples (N, bands) of a 2-D grid."""
+    if n_clusters is not None:
+        return _choose(X, grid, n_clusters)
+    for count in _COUNTS:
+        if (choice := _choose(X, grid, count)).method == CLASSES:
+            break
+    return choice
+
+
+def _choose(X: Array, grid: Grid, n_clusters: int) -> Choice:
     if min(grid.shape) < _LEAST_SIDE or grid.n_samples < _LEAST_SIDE**2:
         return Choice(CLASSES, "the image is too small to hold textures")
     bands = X.shape[1]
@@ -65,7 +76,7 @@ def choose(X: Array, grid: Grid, n_clusters: int) -> Choice:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Auto(Clusterer):
+class Auto(Counting):
     """Segments an image by `FuzzyMRF` or by `FuzzyRegionMerging`, whichever suits it.
 
     Flat classes, tissues, marks on a plain ground, multispectral scenes and volumes are classes of
@@ -74,13 +85,16 @@ class Auto(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, optional
+        By default the method finds it.
     random_state : int, RandomState or None
         Passed to the method. The choice does not depend on it.
 
     Attributes
     ----------
     method_ : {"fuzzy-mrf", "region-merging"}
+    n_clusters_ : int
+        As given, or as found.
     note_ : str
         Says which method was used, why, and how to ask for the other.
     labels_ : array (N,)

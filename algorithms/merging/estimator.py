@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -10,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from fuzzsweep.algorithms.cmeans.fcm import FCM
-from fuzzsweep.algorithms.estimator import Clusterer, as_samples, check_clusters, draw_seed
+from fuzzsweep.algorithms.counting import Counting
+from fuzzsweep.algorithms.estimator import as_samples, check_clusters, draw_seed
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.imaging.images import mirrored, on_unit_scale
 from fuzzsweep.algorithms.kernels.lanes import Array
@@ -23,6 +22,7 @@ from fuzzsweep.algorithms.merging.cells import (
     fewer_bands,
     link_strengths,
 )
+from fuzzsweep.algorithms.merging.count import MOST_REGIONS, count_regions
 from fuzzsweep.algorithms.merging.gaussians import Features
 from fuzzsweep.algorithms.merging.patches import Prototypes, consult
 from fuzzsweep.algorithms.merging.priors import Prior, best_end, plausible, settled
@@ -71,17 +71,17 @@ def _unit_pixels(pixels: Array, grid: Grid, name: str) -> Array:
     return mirrored(on_unit_scale(pixels, grid).astype(np.float32, copy=False), grid)
 
 
-def _prototypes(image: Array, grid: Grid, n_clusters: int, seed: int) -> Array:
+def _prototypes(image: Array, grid: Grid, n_clusters: int | None, seed: int) -> Array:
     """A source is taken for a sheet of samples: its textures are compact and of like size."""
-    check_clusters(n_clusters, grid.n_samples, "the source")
+    check_clusters(n_clusters or 1, grid.n_samples, "the source")
     model = FuzzyRegionMerging(n_clusters, smoothness=9, balance=4, cartoon=False, n_init=2)
-    levels = model._cells(image, grid)
-    labels = model._memberships(levels, None, seed).argmax(axis=1)
+    levels, k = model._cells(image, grid, seed)
+    labels = model._memberships(levels, k, None, seed).argmax(axis=1)
     return Prototypes.of(levels[0].image, grid.scatter(labels, -1), seed).to_array()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class FuzzyRegionMerging(Clusterer):
+class FuzzyRegionMerging(Counting):
     """Segments a noisy image by colour and texture, with the help of any number of sources.
 
     The image becomes a grid of cells. FCM groups them into small regions, which trade cells and
@@ -89,6 +89,7 @@ class FuzzyRegionMerging(Clusterer):
 
     Parameters
     ----------
+    n_clusters : the number of regions. By default it is found, from 1 to 16.
     smoothness : what a border costs, in nats for each link between cells that it cuts. By
         default the image decides between a strong and a weak cost.
     balance : how much regions of like size are preferred.
@@ -104,6 +105,7 @@ class FuzzyRegionMerging(Clusterer):
 
     Attributes
     ----------
+    n_clusters_ : as given, or as found.
     membership_ : (N, K), float32.
     labels_ : (N,), the cluster of largest membership.
     smoothness_ : the `smoothness` that was used.
@@ -128,23 +130,26 @@ class FuzzyRegionMerging(Clusterer):
     def needs(self) -> Needs:
         return Needs(case="image", dimensions=(2,))
 
-    def _cells(self, image: Array, grid: Grid) -> tuple[Cells, ...]:
-        if self.n_clusters > _MOST:
-            raise ValueError(
-                f"Region merging finds at most {_MOST} clusters, not {self.n_clusters}."
-            )
+    def _cells(self, image: Array, grid: Grid, seed: int) -> tuple[tuple[Cells, ...], int]:
+        """The image's cells, coarse and then fine, and the number of regions to find in them."""
+        k = self.n_clusters
+        if k is not None and k > _MOST:
+            raise ValueError(f"Region merging finds at most {_MOST} clusters, not {k}.")
         levels = shared(describe, image, grid, self.texture, self.impulses, self.cartoon)
-        if self.cartoon and are_flat(levels[-1], self.n_clusters):
-            return tuple(each.without_texture() for each in levels)
-        return levels
+        for count in [k] if k else range(MOST_REGIONS, 1, -1):
+            if self.cartoon and are_flat(levels[-1], count):
+                return tuple(each.without_texture() for each in levels), count
+        return levels, k or count_regions(self._objective(levels[0], None, 1), levels[0], seed)
 
     def _objective(self, cells: Cells, borrowed: Array | None, smoothness: float) -> Objective:
         features, strengths = Features.of(cells.features), link_strengths(cells, self.edges)
         return Objective(cells.grid, features, strengths, borrowed, smoothness, self.balance)
 
-    def _memberships(self, levels: tuple[Cells, ...], borrowed: Array | None, seed: int) -> Array:
+    def _memberships(
+        self, levels: tuple[Cells, ...], k: int, borrowed: Array | None, seed: int
+    ) -> Array:
         """Of the pixels, (N, K): from the best of the starts, settled again on any finer cells."""
-        cells, k = levels[0], self.n_clusters
+        cells = levels[0]
         priors = plausible(cells) if self.smoothness is None else [Prior(self.smoothness)]
         seeds = np.random.default_rng(seed).integers(2**31, size=max(self.n_init, len(priors)))
         starts = superpixels(cells, k + self.surplus, seeds.tolist())
@@ -182,7 +187,7 @@ class FuzzyRegionMerging(Clusterer):
         image = shared(_unit_image, image, grid, "source")
         if image.shape[2] != bands:
             raise ValueError(f"The source has {image.shape[2]} band(s), but the image has {bands}.")
-        return shared(_prototypes, image, grid.cropped, source.clusters(self.n_clusters), seed)
+        return shared(_prototypes, image, grid.cropped, source.clusters(self.n_clusters_), seed)
 
     @keeps_inputs
     def fit(
@@ -210,10 +215,7 @@ class FuzzyRegionMerging(Clusterer):
             X = self._samples(X)
             grid = Grid.of_samples(len(X), image_shape, roi, spacing)
             if grid is None:
-                message = "No image_shape was given, so no sample has neighbours."
-                warnings.warn(message, stacklevel=2)
-                plain = FCM(self.n_clusters, random_state=seed).fit(X)
-                return self._keep(plain.membership_, weights)
+                return self._keep(self._without_neighbours(X, seed).membership_, weights)
             image = shared(_unit_pixels, X, grid.cropped, "image")
         else:
             image = np.asarray(image)
@@ -222,16 +224,16 @@ class FuzzyRegionMerging(Clusterer):
         bands = self._samples(grid.cropped.gather(image)).shape[1]
         if not (sources and self.transfer):  # a source's patches have every band
             image = shared(fewer_bands, image)
-        levels = self._cells(image, grid.cropped)
+        levels, self.n_clusters_ = self._cells(image, grid.cropped, seed)
         if sources and self.transfer:
             cells = levels[0]
             lent = [self._lent(each, bands, seed) for each in sources]
             costs, weights = shared(consult, cells.image, cells.side, cells.grid, *lent)
             borrowed = np.float32(self.transfer) * costs
-        return self._keep(self._memberships(levels, borrowed, seed), weights)
+        return self._keep(self._memberships(levels, self.n_clusters_, borrowed, seed), weights)
 
     def _keep(self, memberships: Array, source_weights: Array) -> Self:
         self.membership_, self.source_weights_ = memberships, source_weights
         self.labels_ = memberships.argmax(axis=1)
-        self.collapsed_ = np.count_nonzero(np.bincount(self.labels_)) < self.n_clusters
+        self.collapsed_ = np.count_nonzero(np.bincount(self.labels_)) < self.n_clusters_
         return self

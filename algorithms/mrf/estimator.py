@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.cmeans.fcm import FCM
 from fuzzsweep.algorithms.collapse import report_empty
-from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
+from fuzzsweep.algorithms.counting import Counting
+from fuzzsweep.algorithms.estimator import draw_seed
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.mrf.bands import Bands
+from fuzzsweep.algorithms.mrf.count import count_classes
 from fuzzsweep.algorithms.mrf.em import EM, MOST_STRENGTH, Fit
 from fuzzsweep.algorithms.mrf.lattice import Lattice
 from fuzzsweep.algorithms.mrf.search import best_fit
@@ -25,7 +25,7 @@ _STRENGTH = number(f"from 0 to {MOST_STRENGTH:g}", lambda v: 0 <= v <= MOST_STRE
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class FuzzyMRF(Clusterer):
+class FuzzyMRF(Counting):
     """Finds classes of pixels or voxels under noise, impulses and uneven lighting.
 
     Each class has one value in each band, which a field multiplies and noise disturbs, and
@@ -34,7 +34,8 @@ class FuzzyMRF(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, optional
+        By default it is found, from 1 to 12.
     smoothness : float from 0 to 4, optional
         What a border between two adjacent samples costs, in nats. By default it is estimated.
     field : {"auto", "smooth", "paper", "none"}
@@ -52,6 +53,8 @@ class FuzzyMRF(Clusterer):
 
     Attributes
     ----------
+    n_clusters_ : int
+        As given, or as found.
     labels_ : array (N,)
         The class of largest membership. Classes are numbered from the darkest.
     membership_ : array (N, K), float32
@@ -120,16 +123,16 @@ class FuzzyMRF(Clusterer):
         grid = Grid.of_samples(len(X), image_shape, roi, spacing)
         seed = draw_seed(self.random_state)
         if grid is None:
-            warnings.warn("No image_shape was given, so no sample has neighbours.", stacklevel=2)
-            plain = FCM(self.n_clusters, random_state=seed).fit(X)
+            plain = self._without_neighbours(X, seed)
             for name in ("labels_", "membership_", "cluster_centers_", "n_iter_", "collapsed_"):
                 setattr(self, name, getattr(plain, name))
             return self
 
         bands = Bands.of(X, grid.cropped, self.impulses)
         em = EM(bands, Lattice(grid.cropped), self.smoothness, self.max_iter, self.tol)
-        self._keep(*best_fit(em, self.n_clusters, self.field, seed), bands)
-        self.collapsed_ = report_empty(self.labels_, self.n_clusters)
+        self.n_clusters_ = self.n_clusters or count_classes(em, self.field, seed)
+        self._keep(*best_fit(em, self.n_clusters_, self.field, seed), bands)
+        self.collapsed_ = report_empty(self.labels_, self.n_clusters_)
         return self
 
     def _keep(self, fit: Fit, kind: str, bands: Bands) -> None:
@@ -139,9 +142,9 @@ class FuzzyMRF(Clusterer):
         mean_gain = gains.mean(dtype=float)
         centres = mean_gain * fit.classes.means @ bands.axes + bands.black
         order = np.argsort(centres.sum(axis=1), kind="stable")
-        memberships = np.zeros((self.n_clusters, n_samples), np.float32)
+        memberships = np.zeros((self.n_clusters_, n_samples), np.float32)
         memberships[:n_found] = fit.beliefs[order]
-        order = np.pad(order, (0, self.n_clusters - n_found), mode="edge")
+        order = np.pad(order, (0, self.n_clusters_ - n_found), mode="edge")
 
         self.membership_: Array = memberships.T
         self.labels_: Array = memberships.argmax(axis=0).astype(np.int32)

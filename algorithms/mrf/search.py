@@ -23,6 +23,13 @@ _MOVE_BITS, _FIELD_BITS, _PAPER_BITS = 0.001, 0.02, 0.1
 _LEAST_PAPER = 0.7  # of a page's samples
 
 
+def searched(em: EM, seed: int) -> EM:
+    """On a thinned image if it is large, and else the same."""
+    grid = em.lattice.grid
+    stride = math.ceil((grid.n_samples / _MOST_SEARCHED) ** (1 / grid.ndim))
+    return em.thinned(stride, seed) if stride > 1 else em
+
+
 def best_fit(em: EM, n_classes: int, field: str, seed: int) -> tuple[Fit, str]:
     """The best fit under the estimator's parameter `field`, and the kind of field that it has."""
     grid = em.lattice.grid
@@ -31,10 +38,10 @@ def best_fit(em: EM, n_classes: int, field: str, seed: int) -> tuple[Fit, str]:
     if page is not None and field == "paper":
         return page, "paper"
 
-    stride = math.ceil((grid.n_samples / _MOST_SEARCHED) ** (1 / grid.ndim))
-    search = _Search(em.thinned(stride, seed) if stride > 1 else em, n_classes, seed)
+    thinned = searched(em, seed)
+    search = _Search(thinned, n_classes, seed)
     fit = search.with_field() if field in ("auto", "smooth") else search.without_field()
-    if stride > 1:
+    if thinned is not em:
         smooth = None
         if isinstance(fit.field, SmoothField) and not fit.field.is_flat:
             smooth = SmoothField(em.bands, grid).adopt(fit.field)

@@ -192,6 +192,9 @@ class Segmenter:
         if degrees is not None:
             degrees = grid.scatter(degrees.take(order, axis=1).astype(np.float32, copy=False))
         note = fitted.attribute("note_") or ""
+        if self._n_clusters is None:
+            found = int(np.count_nonzero(np.bincount(codes)))
+            note = f"Found {found} cluster{'s' * (found != 1)}. {note}".strip()
         return Segmentation(
             labels, degrees, has_outside, lambda: (image.read(), labels), note, gains
         )

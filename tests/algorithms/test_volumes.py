@@ -174,7 +174,7 @@ def with_outsides(image, roi):
 
 @pytest.mark.parametrize("source", [None, Source(None, n_clusters=2, image=TEXTURES)])
 def test_region_merging_ignores_the_outside(source):
-    model = FuzzyRegionMerging(random_state=0)
+    model = FuzzyRegionMerging(2, random_state=0)
     expected = model.fit(TEXTURES[DISC, None], roi=DISC, source=source).membership_
     assert score(model.labels_, HALVES[DISC], ["ca"])["ca"] > 0.95
     for image in with_outsides(TEXTURES, DISC):
@@ -183,7 +183,7 @@ def test_region_merging_ignores_the_outside(source):
 
 
 def test_a_source_lends_nothing_from_outside_its_region():
-    model = FuzzyRegionMerging(random_state=0)
+    model = FuzzyRegionMerging(2, random_state=0)
     lent = [model.prototypes(image, DISC) for image in with_outsides(TEXTURES, DISC)]
     np.testing.assert_array_equal(lent[1:], [lent[0]] * 2)
     source = Source(None, image=np.where(DISC, TEXTURES, np.nan), roi=DISC)

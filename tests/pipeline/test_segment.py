@@ -155,3 +155,9 @@ def test_the_number_is_left_to_a_method_that_finds_it_or_takes_none():
     image = IMAGE[..., 0]
     np.testing.assert_array_equal(fuzzsweep.segment(image, algorithm=bright), image > 130)
     assert [fuzzsweep.segment(image, k, finds).max() for k in (None, 2)] == [3, 1]
+
+
+def test_without_k_the_command_says_what_it_found(folder):
+    Image.fromarray(np.repeat(np.uint8([0, 120, 250]), 600).reshape(45, 40)).save(folder / "3.png")
+    result = command("segment", "3.png", "-o", "found.png", cwd=folder)
+    assert result.stderr.startswith("fuzzsweep: 3.png: Found 3 clusters. auto used fuzzy-mrf")
