@@ -205,7 +205,7 @@ class LoadedCase:
     def _true_maps(self) -> Truths:
         return true_maps(self._case)
 
-    def scoring(self, clustering: Clustering) -> Callable[[Scorer], Measured]:
+    def scoring(self, clustering: Clustering, clusters: int) -> Callable[[Scorer], Measured]:
         """A function that measures this fit. Its calls share what they have in common."""
         case = self._case
         overlay: Overlay | None = None
@@ -221,9 +221,13 @@ class LoadedCase:
                 return Measured(float(np.mean(values)))
             if scorer.own:
                 return Measured(scorer.own(case, clustering.fitted, clustering.X))
+            if scorer.name == ITERATIONS:
+                return Measured(iterations(clustering))
             if not scorer.on_maps:
-                function = iterations if scorer.name == ITERATIONS else INDICES[scorer.name].of
-                return Measured(function(clustering))
+                # An index would take one cluster and far outliers for two well separated clusters.
+                if clusters < 2 and clustering.labels.any():
+                    return Measured(math.nan)
+                return Measured(INDICES[scorer.name].of(clustering))
             if not case.truths:
                 return Measured(math.nan)
             overlay = overlay or Overlay(case.grid.scatter(clustering.labels), self._true_maps)

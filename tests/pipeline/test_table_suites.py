@@ -6,7 +6,7 @@ import pytest
 from sklearn.cluster import DBSCAN, AgglomerativeClustering
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sweeping import MOSAICS, forecast, planned, run_here
@@ -188,3 +188,22 @@ def test_gagolewskis_suite_runs_as_it_comes(data, tmp_path):
     sweep = {"extends": "clustering-suite", "datasets": [dataset], "algorithms": [kmeans]}
     published = 0.984848  # in the documentation of his package clustbench
     assert run_here(sweep, tmp_path).table().iloc[0, 0] == pytest.approx(published, abs=1e-6)
+
+
+def test_one_cluster_and_noise_are_not_two_clusters_to_an_index(tmp_path):
+    X, _ = make_blobs(100, centers=[[0, 0], [4, 0]], cluster_std=0.5, random_state=0)
+    X = np.vstack([X, [[60, 0], [60, 20]]])
+    one, two = (DBSCAN(eps).fit_predict(X) for eps in (5, 1))
+    assert silhouette_score(X, one) > silhouette_score(X, two)
+    entry = {"name": "sklearn.cluster.DBSCAN", "grid": {"eps": [5, 1]}}
+    dataset = {"kind": "table", "data": X, "clusters": 2}
+    sweep = sweep_of(entry, datasets=[dataset], metrics=["silhouette"], index="silhouette")
+    results = run_here(sweep, tmp_path)
+    assert results.fits["clusters"].tolist() == [1, 2]
+    np.testing.assert_allclose(results.fits["silhouette"], [np.nan, silhouette_score(X, two)])
+    assert results.chosen.iloc[0, 0] == '{"eps": 1}'
+
+
+def test_the_maps_of_small_tables_are_kept_rather_than_made_again(tmp_path):
+    results = run_here(sweep_of({"name": "fcm", "grid": {"m": [1.5, 2]}}), tmp_path)
+    assert results.rows.has_map.all()
