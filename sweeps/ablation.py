@@ -12,7 +12,7 @@ from fuzzsweep.sweeps.tools import arguments_of, extractor
 
 
 class Ablation(Algorithm):
-    """Its points are the reference's, so it has a candidate for whichever of them is chosen."""
+    """An algorithm with a candidate for each point of the reference's grid or search."""
 
     def __init__(self, entry: Entry, folder: Path, reference: Algorithm) -> None:
         super().__init__(entry, folder)

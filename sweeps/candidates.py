@@ -80,7 +80,7 @@ class Candidate(NamedTuple):
 
 
 def is_feature(parameter: str) -> bool:
-    """Whether it chooses or sets the extractor, and so is none of the method's own."""
+    """Whether a parameter chooses or sets the extractor, rather than going to the method."""
     return parameter == "features" or parameter.startswith(FEATURE)
 
 
@@ -165,7 +165,7 @@ class Algorithm:
         return list({(each.text, each.digest): (point, each) for point, each in pairs}.values())
 
     def _kind(self, scene: Scene) -> Hashable:
-        """Scenes of one kind have the same candidates."""
+        """A key that is equal for scenes which have the same candidates."""
         return scene.features, scene.dataset in self.entry.params_for and scene.dataset
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
@@ -195,7 +195,10 @@ class Algorithm:
     def _features_for(
         self, params: Mapping[str, Any], default: BoundFunction | None, dataset: str
     ) -> BoundFunction | None:
-        """Features for images pass over tables, with their parameters, and the other way round."""
+        """The extractor that a candidate uses on a dataset.
+
+        Features for images pass over tables, with their parameters, and the other way round.
+        """
         form: Form = (default.form or "image") if default else "table"
         wants_patches = "patch_features" in self.method.wants and form == "image"
         if wants_patches and default and not default.by_patch:  # those are for the other methods
@@ -225,7 +228,7 @@ class Algorithm:
     def candidate(
         self, point: Mapping[str, Any], default_features: BoundFunction | None, dataset: str = ""
     ) -> Candidate:
-        """With the entry's `params` and those of `point`. No default features mean a table."""
+        """The candidate at one point of the grid. `default_features` is None for a table."""
         written = self._written(point, dataset)
         own = {k: v for k, v in written.items() if not is_feature(k)}
         # Inputs have no default to speak of: without a value of their own they follow the case.

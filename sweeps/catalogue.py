@@ -27,7 +27,10 @@ class ReaderFailed(Exception):
 
 
 class Catalogue:
-    """`known` has the descriptions from an earlier run, whose cases need not be read again."""
+    """Describes cases, and has each one read at most once.
+
+    `known` has the descriptions from an earlier run, whose cases need not be read again.
+    """
 
     def __init__(self, known: Mapping[str, CaseInfo], read: ReadCases) -> None:
         self._known, self._read = known, read

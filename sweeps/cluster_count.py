@@ -19,7 +19,7 @@ class Doubt(NamedTuple):
     default: int
 
     def settle(self, case: str, n_clusters: int | None) -> None:
-        """Refuse a case on which the two readings differ."""
+        """Refuse a case whose number of clusters is not the default, where the doubt matters."""
         if n_clusters != self.default:
             has = f"has {n_clusters} clusters" if n_clusters else "has no number of clusters"
             raise ValueError(
@@ -31,7 +31,10 @@ class Doubt(NamedTuple):
 
 
 def _held(holders: Sequence[Receiver]) -> tuple[dict[str, Any], Doubt | None]:
-    """The numbers that instances were given. A default one follows the case, but is in doubt."""
+    """The numbers of clusters that nested estimators were given, by their paths.
+
+    A number that equals its default is left to the case, and gives a `Doubt`.
+    """
     counts, doubt = {}, None
     for each in holders:
         if each.value != each.default:

@@ -43,7 +43,9 @@ def _check_overridden(entry: Entry) -> None:
 
 
 def _check_space(entry: Entry) -> None:
-    for name, each in entry.optuna.space.items() if entry.optuna else ():
+    if entry.optuna is None:
+        return
+    for name, each in entry.optuna.space.items():
         unused = each.model_dump(exclude={"choices", "when"}, exclude_defaults=True)
         if each.choices and unused:
             message = f"{min(unused)!r} is for a range from low to high, not for choices."
@@ -127,8 +129,11 @@ def left_clean(
     notes = []
     for name, form in {scene.dataset: scene.facts.form for scene in scenes}.items():
         other = "table" if form == "image" else "image"
-        unused = ["noise"] * (other in noisy and name not in with_noise)
-        unused += ["features"] * (extracts and form == "table")
+        unused = []
+        if other in noisy and name not in with_noise:
+            unused.append("noise")
+        if extracts and form == "table":
+            unused.append("features")
         if unused:
             stay = "go" if name in with_noise else "stay clean,"
             notes.append(

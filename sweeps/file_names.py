@@ -18,11 +18,11 @@ def portable(name: str) -> str:
 
 
 def scene_path(pattern: str, scene: SceneName, spelt: Callable[[str], str] = portable) -> str:
-    """With the fields {dataset}, {case}, {noise}, {level} and {draw} filled in."""
+    """The pattern with the fields {dataset}, {case}, {noise}, {level} and {draw} filled in."""
     fields = scene._asdict() | {"level": f"{scene.level:g}", "draw": str(scene.draw)}
     return re.sub(f"{{({'|'.join(fields)})}}", lambda found: spelt(fields[found[1]]), pattern)
 
 
 def folded(path: str | Path) -> str:
-    """Equal for paths that are one file on macOS or Windows."""
+    """A key that is equal for paths which are one file on macOS or Windows."""
     return unicodedata.normalize("NFD", str(path)).casefold()

@@ -38,7 +38,9 @@ def _moved_code(node: Any, base: Path, folder: Path, *, is_code: bool) -> Any:
         return [_moved_code(each, base, folder, is_code=is_code) for each in node]
     if not isinstance(node, dict):
         return node
-    code_keys = ("features", "noise", *(("name", "kind", "choices") if is_code else ()))
+    code_keys = {"features", "noise"}
+    if is_code:
+        code_keys |= {"name", "kind", "choices"}
     return {
         _moved_code(key, base, folder, is_code=is_code): _moved_code(
             value, base, folder, is_code=key in code_keys
@@ -48,7 +50,7 @@ def _moved_code(node: Any, base: Path, folder: Path, *, is_code: bool) -> Any:
 
 
 def _moved_algorithm(written: Any, base: Path, folder: Path) -> Any:
-    """It keeps the label that it has in the sweep where it is written."""
+    """An entry of `algorithms` as written from `folder`, with its label unchanged."""
     entry = written if isinstance(written, dict) else {"name": written}
     moved = _moved_code(entry, base, folder, is_code=True)
     if isinstance(entry.get("masks"), str):

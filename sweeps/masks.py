@@ -35,7 +35,10 @@ def _recipe(file: Path, case: CaseInfo) -> Recipe:
 
 
 class Masks(Algorithm):
-    """`masks` is a path with the fields {dataset}, {case}, {noise}, {level} and {draw}."""
+    """An algorithm whose labels are read from files.
+
+    `masks` is a path with the fields {dataset}, {case}, {noise}, {level} and {draw}.
+    """
 
     def __init__(self, entry: Entry, folder: Path, catalogue: Catalogue) -> None:
         super().__init__(entry.model_copy(update={"name": given_labels}), folder)
@@ -43,7 +46,7 @@ class Masks(Algorithm):
         self.name, self.label = "masks", entry.label or "masks"
 
     def _file(self, scene: Scene) -> Path:
-        """Under the names as they are, or else as `export` spells them."""
+        """The file of a scene's mask, with the names as they are or as `export` encodes them."""
         plain, encoded = (
             self._folder / Path(scene_path(str(self.entry.masks), scene.name, spelt)).expanduser()
             for spelt in (str, portable)
@@ -94,13 +97,10 @@ class Masks(Algorithm):
                 message = f"{file} has the size {shape}, its case {scene.facts.shape}."
                 raise SettingError(message, "masks")
             elif scene.facts.form == "table" and masks[1].bands not in (1, len(counts)):
-                or_more = f", or one for each of its numbers of clusters, {counts}" * (
-                    len(counts) > 1
-                )
-                message = (
-                    f"{file} has {masks[1].bands} columns of labels. Its table takes one{or_more}."
-                )
-                raise SettingError(message, "masks")
+                message = f"{file} has {masks[1].bands} columns of labels. Its table takes one"
+                if len(counts) > 1:
+                    message += f", or one for each of its numbers of clusters, {counts}"
+                raise SettingError(f"{message}.", "masks")
             elif problem := misplacement(scene.facts.placement, masks[1].placement):
                 raise SettingError(f"{file} is on another grid than its case: {problem}.", "masks")
             yield [self._candidate(scene, masks, absent)]

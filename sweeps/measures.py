@@ -99,7 +99,7 @@ def _our_scorer(name: str) -> Scorer:
 
 
 def model_scorers(*, repeatable: bool) -> tuple[Scorer, ...]:
-    """What an estimator's fit notes unasked, since its label map cannot tell it later.
+    """The measures that are recorded for every estimator, since they need the fitted model.
 
     The indices take time, and are left out for a fit that can be repeated exactly.
     """
@@ -124,7 +124,10 @@ def true_maps(case: Case) -> Truths:
 
 
 def _is_named_as_cost(name: str) -> bool:
-    """By scikit-learn's rule for its names, or as our own metric or index of that name."""
+    """Whether a metric's name says that lower is better.
+
+    That follows scikit-learn's rule for its names, or our own metric or index of that name.
+    """
     ours = BUILT_IN.get(name.removesuffix("_score"))
     return ours.lower_is_better if ours else name.endswith(("_loss", "_error"))
 
@@ -146,7 +149,10 @@ def _own(entry: MetricEntry, folder: Path) -> tuple[Measure, Scorer]:
 
 
 def _is_deferred(entry: MetricEntry, measure: Measure, sweep: Sweep, *, selects: bool) -> bool:
-    """By default a metric of outlines is, unless the selection or the table of ODS needs it."""
+    """Whether a metric is computed only after selection, for the selected fits.
+
+    By default a metric of outlines is deferred, unless selection or the table of ODS needs it.
+    """
     if entry.fits == "selected" and selects:
         raise ValueError(f"Parameters are selected by {measure.name}, so it needs all fits.")
     if entry.fits == "selected" and measure.origin != "worker":
@@ -161,7 +167,9 @@ def _is_deferred(entry: MetricEntry, measure: Measure, sweep: Sweep, *, selects:
 
 def _misfit(measure: Measure, cases: Sequence[tuple[str, CaseInfo]]) -> str:
     """Why the measure cannot score one of the labelled cases; empty if it can score all."""
-    for name, info in cases if measure.on_maps else ():
+    if not measure.on_maps:
+        return ""
+    for name, info in cases:
         if info.classes and (reason := misfit(measure.name, info.shape)):
             kind = "volume" if info.dimensions else "table"
             return f"{reason}, and the case {name!r} is a {kind}. Give it a sweep of its own."
@@ -171,7 +179,10 @@ def _misfit(measure: Measure, cases: Sequence[tuple[str, CaseInfo]]) -> str:
 def measures_of(
     sweep: Sweep, folder: Path, cases: Sequence[tuple[str, CaseInfo]] | None = None
 ) -> Measures:
-    """`cases` has the name and the facts of each. Without it, the rest is checked."""
+    """Resolve the sweep's metrics and its index.
+
+    `cases` has the name and the facts of each. Without it, the checks that need them are left out.
+    """
     metrics: dict[str, Measure] = {}
     own: dict[str, Scorer] = {}
     for position, entry in enumerate(sweep.metrics):

@@ -85,7 +85,9 @@ class Noise:
 
     def seen_as(self, case: CaseInfo) -> CaseInfo:
         """What a case is like with this noise, as far as methods set conditions."""
-        for step in self.steps if case.form == "table" else ():
+        if case.form != "table":
+            return case
+        for step in self.steps:
             if step.is_ours and step.plugin.load() is irrelevant_features:
                 case = replace(case, bands=case.bands + step.params["count"])
             else:
@@ -93,7 +95,10 @@ class Noise:
         return case
 
     def _seeded(self, *names: Any) -> list[Callable[..., Any]]:
-        """A step's randomness follows from `names` and the steps so far, not from later ones."""
+        """The steps as functions, each with its own randomness.
+
+        A step's randomness follows from `names` and the steps so far, not from later ones.
+        """
         seeds = [derive_seed(*names, self.setting[: i + 1]) for i in range(len(self.steps))]
         return [
             partial(step, rng=np.random.default_rng(seed), random_state=seed)
@@ -226,7 +231,10 @@ def _levels_of(written: Any, folder: Path) -> list[Noise]:
 
 
 def noise_levels(written: list[Any], folder: Path) -> list[Noise]:
-    """An item is `none`, a step like `{kind: gaussian, std: [0.1, 0.2]}`, or a list of steps."""
+    """Expand a `noise` list into single levels.
+
+    An item is `none`, a step like `{kind: gaussian, std: [0.1, 0.2]}`, or a list of steps.
+    """
     levels: dict[tuple[str, float], Noise] = {}
     for position, item in enumerate(written):
         with at("noise", position):

@@ -53,7 +53,7 @@ def _items(node: Any, keys: Any, values: Callable[[Any], Any]) -> dict[Any, Any]
 
 
 def _marked(node: Any, names: Names) -> Any:
-    """For a setting that takes more than one type, and so says where its names are."""
+    """Resolve a setting of several types, whose annotation says where it holds names."""
     if isinstance(node, Scalar):
         return node.text if names.is_name(node.text, node.value) else node.value
     if isinstance(node, list):

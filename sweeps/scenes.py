@@ -55,12 +55,12 @@ class Scene:
 
     @cached_property
     def seed(self) -> int:
-        """Of trial 0; each later trial adds 1."""
+        """The seed of trial 0. Each later trial adds 1."""
         return derive_seed("start", self.sweep_seed, self.case, self.noise.setting, *self._redrawn)
 
     @cached_property
     def data_key(self) -> str:
-        """Of the image or table that methods are given."""
+        """The key of the image or table that methods are given."""
         if not self.noise.steps:
             return self.facts.data_key
         steps = [step.digest for step in self.noise.steps]
@@ -70,7 +70,7 @@ class Scene:
 
     @cached_property
     def digest(self) -> str:
-        """It covers what the case holds, and neither its files nor the code that read them."""
+        """The scene's key. It covers the case's content, not its files or their reader."""
         return short_hash(f"{self.facts.key} {self.data_key}".encode())
 
     @property
@@ -177,7 +177,7 @@ def _later_draws(
 def scenes_of(
     sweep: Sweep, folder: Path, catalogue: Catalogue, check_size: Callable[[int], None]
 ) -> Scenes:
-    """Every case is read and checked, unless the catalogue knows it.
+    """List the sweep's scenes. Every case is read and checked, unless the catalogue knows it.
 
     `check_size` hears of each lower bound on the number of scenes, before the work that it implies.
     """

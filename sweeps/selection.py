@@ -45,8 +45,9 @@ def _held_out(scenes: dict[int, SceneInfo], units: Sequence[int], folds: int) ->
 
 
 def splits_of(scenes: Sequence[SceneInfo], select: Selection | None, folds: int) -> list[Split]:
-    """By default `held-out` for a dataset with three labelled units, and `label-free` otherwise.
+    """Split the scenes for a selection.
 
+    The default is `held-out` for a dataset with three labelled units, and `label-free` otherwise.
     Where the labels that a selection needs are lacking, it is `label-free` too.
     """
     units, splits = units_of(scenes), []

@@ -140,7 +140,9 @@ class Entry(Settings):
     @model_validator(mode="before")
     @classmethod
     def _parameters_are_nested(cls, written: Any) -> Any:
-        for key in written if isinstance(written, dict) else ():
+        if not isinstance(written, dict):
+            return written
+        for key in written:
             if not get_close_matches(str(key).lower(), cls.model_fields):
                 message = unknown("key", key, cls.model_fields)
                 raise SettingError(f"{message} Parameters go under params or grid.", key)
@@ -251,7 +253,7 @@ class Sweep(Settings):
 
 
 def open_sweep(sweep: SweepLike, variation: Variation | None = None) -> tuple[Sweep, Document]:
-    """From a dict, a file, or the name of a built-in sweep."""
+    """Read and check a sweep, from a dict, a file or the name of a built-in one."""
     if isinstance(sweep, dict):
         document = Document(sweep)
     elif Path(sweep).is_file() or str(sweep) in BUILT_IN:

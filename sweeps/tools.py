@@ -62,7 +62,7 @@ def _after_the_first(function: Any) -> Arguments:
 
 
 def arguments_of(plugin: Plugin) -> Arguments:
-    """Those after the first."""
+    """A function's arguments after the first, which takes the data."""
     return plugin.derived(_after_the_first)
 
 
@@ -163,7 +163,7 @@ class BoundFunction:
 
 
 def refuse_needs(plugin: Plugin, what: str) -> None:
-    """Noise and metrics run beside the fits, with whatever those have."""
+    """Refuse `needs` on noise or a metric, which run with the resources of the fits."""
     if isinstance(getattr(plugin.load(), "needs", None), Needs):
         raise ValueError(
             f"{plugin.attribute} sets `needs`, which has no effect on {what}. "
@@ -172,7 +172,7 @@ def refuse_needs(plugin: Plugin, what: str) -> None:
 
 
 def extractor(written: Any, folder: Path) -> BoundFunction:
-    """From `gabor`, `{gabor: {smoothing: 3}}`, or the same with a plug-in for a name.
+    """Resolve `gabor`, `{gabor: {smoothing: 3}}`, or the same with a plug-in for the name.
 
     Beside the name, `threads` and `gpus` replace what the function's `needs` say.
     """

@@ -21,7 +21,7 @@ _OF_PARAMETERS = ("params", "grid")  # their keys may hold dots, as `features.sm
 
 
 class NoMatch(Exception):
-    """A pattern is wrong. It is no `ValueError`, which would be blamed on the sweep's file."""
+    """A glob matches nothing. A `ValueError` would be blamed on the sweep's file instead."""
 
 
 def _texts(given: Patterns) -> tuple[str, ...]:
@@ -83,7 +83,7 @@ def matching(patterns: Sequence[str], names: Sequence[Sequence[str]], what: str)
 
 @dataclass(frozen=True)
 class Variation:
-    """It is false if it changes nothing."""
+    """The changes to a sweep for one run. It is false if there are none."""
 
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key
     cases: tuple[str, ...] = ()

@@ -2,17 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from fuzzsweep.pipeline.cli.output import AsJson, Folder, print_columns, print_json
-
-if TYPE_CHECKING:
-    from fuzzsweep.pipeline.stats.criteria import Criteria, Ranked
-    from fuzzsweep.pipeline.stats.foreign import Reading
-
-_MOST_NAMES = 12
+from fuzzsweep.pipeline.cli.output import AsJson, Folder, print_json
 
 
 def _names(help: str) -> Any:
@@ -82,59 +76,6 @@ def _weights(items: list[str]) -> dict[str, float] | list[float]:
     return dict(zip(names, values, strict=True)) if any(names) else values
 
 
-def _of_run(folder: Path, metrics: list[str]) -> "Criteria":
-    from fuzzsweep.pipeline.report.cautions import caution
-    from fuzzsweep.pipeline.report.verdict import overruled, unit_name
-    from fuzzsweep.pipeline.results.results import Results
-    from fuzzsweep.pipeline.results.summaries import comparable_parts, criteria_of
-    from fuzzsweep.pipeline.stats.comparison import Comparison
-
-    results = Results(folder)
-    criteria = criteria_of(results, metrics)
-    remarks = [caution(results, *metrics[:1])]
-    if results.units.value_counts().nunique() > 1:
-        remarks.append(f"Each {unit_name(results)} counts once, however many criteria it has.")
-    if len(metrics) < 2 and (parts := comparable_parts(results, *metrics)):
-        table, _ = parts[0]
-        sign = results.manifest.measure(*metrics).sign
-        remarks += overruled(Comparison(table, results.units, sign))
-    return replace(criteria, remarks=tuple(filter(None, remarks)))
-
-
-def _of_table(file: Path, reading: "Reading", **format: Any) -> "Criteria":
-    from fuzzsweep.datasets.frames import read_frame
-    from fuzzsweep.pipeline.stats.foreign import criteria_in
-
-    frame = read_frame(file, header=True, **format)
-    try:
-        return criteria_in(frame, reading)
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from error
-
-
-def _as_record(ranked: "Ranked") -> dict[str, Any]:
-    ranking = [{"name": name, "score": score} for name, score in ranked.scores.items()]
-    return {"ranking": ranking, "criteria": len(ranked.table), "caveat": ranked.caveat}
-
-
-def _print_rankings(criteria: "Criteria", rankings: list["Ranked"], weights: list[str]) -> None:
-    from fuzzsweep.pipeline.report.wording import in_words
-    from fuzzsweep.pipeline.stats.ranking import places
-
-    names = criteria.table.index.get_level_values(0).unique()
-    print(f"TOPSIS on {in_words(names, _MOST_NAMES)}")
-    print(f"Normalisation: {criteria.normalize}. Weights: {', '.join(weights) or 'equal'}.")
-    print(f"Lower is better for: {', '.join(criteria.costs) or 'none'}.", *criteria.remarks)
-    if criteria.assumed:
-        print(f"Higher is taken as better for {in_words(criteria.assumed, _MOST_NAMES)}.")
-    for scores, table, caveat in rankings:
-        print("\n" + (caveat or f"Criteria: {len(table):,}."))
-        lines = zip(
-            places(scores.to_numpy()), scores.index, scores.map("{:.4f}".format), strict=True
-        )
-        print_columns([["", "name", "closeness"], *lines])
-
-
 def rank(
     source: Annotated[
         Path, typer.Argument(metavar="DIR_OR_TABLE", help="A run, or a CSV or Excel table.")
@@ -171,32 +112,30 @@ def rank(
     as_json: AsJson = False,
 ) -> None:
     """Rank a run's algorithms, or the rows of any table, by TOPSIS."""
+    from fuzzsweep.pipeline.cli import ranking
+    from fuzzsweep.pipeline.stats.foreign import Reading
+
     metrics, format = _split(metric), {"sheet": sheet, "decimal": decimal, "encoding": encoding}
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal takes a point or a comma, not {decimal!r}.")
     costs, benefits, weighting = _split(cost), _split(benefit), _weights(_split(weights))
     if not source.is_dir():
-        from fuzzsweep.pipeline.stats.foreign import Reading
-
         kept = _split(keep) + (list(weighting) if isinstance(weighting, dict) else [])
         reading = Reading(
             by, transpose, repeats, decimal, metrics, costs, benefits, _split(drop), kept
         )
-        criteria = _of_table(source, reading, **format)
+        criteria = ranking.of_table(source, reading, **format)
     elif any([by, transpose, drop, keep, repeats, *format.values()]):
         raise ValueError(
             "--by, --transpose, --drop, --keep, --repeats, --sheet, --decimal and --encoding "
             "are for tables."
         )
     else:
-        criteria = _of_run(source, metrics).directed(costs, benefits)
+        criteria = ranking.of_run(source, metrics).directed(costs, benefits)
     criteria = replace(criteria, normalize=normalize or criteria.normalize, weights=weighting)
     if not (rankings := criteria.rankings()):
         raise ValueError(f"{source} has nothing to rank: no criterion has a value for everyone.")
-    if not as_json:
-        _print_rankings(criteria, rankings, _split(weights))
-        return
-    first, *rest = map(_as_record, rankings)
-    used = {"normalize": criteria.normalize, "weights": criteria.weights, "cost": criteria.costs}
-    notes = {"assumed": criteria.assumed, "remarks": criteria.remarks}
-    print_json(first | used | notes | {"complete": next(iter(rest), None)})
+    if as_json:
+        print_json(ranking.as_record(criteria, rankings))
+    else:
+        ranking.print_rankings(criteria, rankings, _split(weights))

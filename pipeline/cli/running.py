@@ -9,14 +9,7 @@ from typing import Annotated
 import typer
 
 import fuzzsweep
-from fuzzsweep.pipeline.cli.output import (
-    AsJson,
-    Folder,
-    print_json,
-    print_problems,
-    print_ranking,
-    problems,
-)
+from fuzzsweep.pipeline.cli.output import AsJson, Folder, print_json
 
 SweepArgument = Annotated[
     str, typer.Argument(help="A sweep file, or a name from `fuzzsweep list`.")
@@ -62,6 +55,7 @@ def run(
             fork_server_ahead() if cluster is None and workers != 0 else nullcontext(),
             redirect_stdout(sys.stderr if as_json else sys.stdout),  # the user's code may print
         ):
+            from fuzzsweep.pipeline.cli.summary import print_problems, print_ranking
             from fuzzsweep.pipeline.run import run
 
             results = run(
@@ -133,6 +127,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show a run's progress and failures, also while it is going."""
+    from fuzzsweep.pipeline.cli.summary import print_problems, problems
     from fuzzsweep.pipeline.results.folder import is_running
     from fuzzsweep.pipeline.results.results import Results
 

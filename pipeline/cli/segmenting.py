@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _value(text: str) -> Any:
-    """As it would be written in a sweep file."""
+    """Read a parameter's value as YAML, as a sweep file would."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -39,12 +39,10 @@ def _params(settings: list[str]) -> dict[str, Any]:
 
 
 def _spacing(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
     try:
-        return (
-            None
-            if text is None
-            else [float(each) for each in re.split(r"[,x\s]+", text.strip("[ ]"))]
-        )
+        return [float(each) for each in re.split(r"[,x\s]+", text.strip("[ ]"))]
     except ValueError as error:
         raise ValueError(f"Write the spacing as in 2,0.5,0.5, not {text!r}.") from error
 

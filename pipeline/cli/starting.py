@@ -51,8 +51,9 @@ def init(
     """Write a commented starter sweep, and a method of your own to edit."""
     sweep = place if place.suffix in (".yaml", ".yml") else place / "sweep.yaml"
     files = {sweep: "starter.yaml", sweep.with_name("my_methods.py"): "starter.py"}
-    for file in filter(Path.exists, files):
-        raise ValueError(f"{file} exists already. Name another folder.")
+    for file in files:
+        if file.exists():
+            raise ValueError(f"{file} exists already. Name another folder.")
     check_folders_above(sweep)
     sweep.parent.mkdir(parents=True, exist_ok=True)
     for file, template in files.items():

@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 import fuzzsweep
-from fuzzsweep.pipeline.cli.output import (
-    AsJson,
-    Folder,
-    print_columns,
-    print_json,
-    print_problems,
-    print_ranking,
-)
+from fuzzsweep.pipeline.cli.output import AsJson, Folder, print_columns, print_json
 
 
 def merge(
@@ -23,6 +16,8 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Join runs, such as the parts of a sweep from several machines, and print the ranking."""
+    from fuzzsweep.pipeline.cli.summary import print_problems, print_ranking
+
     results = fuzzsweep.merge(runs, out)
     fits, partial, remarks = len(results.fits), results.partial, results.remarks
     if as_json:

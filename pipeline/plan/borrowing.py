@@ -10,7 +10,7 @@ from fuzzsweep.pipeline.results.transfer import add_records, copy_entries, lent_
 
 
 def borrowed_records(plan: Plan) -> Iterator[tuple[Path, Record]]:
-    """What the relatives have of the plan's fits, each record with its run."""
+    """The plan's fits that a related run has finished, each record with that run."""
     firsts = {(scene.digest, scene.seed) for scene in plan.scenes}
     seeds = {(scene, seed + trial) for scene, seed in firsts for trial in range(plan.sweep.trials)}
 
@@ -23,7 +23,7 @@ def borrowed_records(plan: Plan) -> Iterator[tuple[Path, Record]]:
 
 
 def borrow(plan: Plan) -> None:
-    """Copy those fits into the plan's run, and any stored features, which are slow to extract."""
+    """Copy the borrowed fits into the plan's run, with any stored features."""
     if not plan.relatives:
         return
     add_records(borrowed_records(plan), plan.out)

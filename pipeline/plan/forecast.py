@@ -87,7 +87,7 @@ def _changes(plan: Plan) -> list[str]:
 
 
 def _changed_reads(plan: Plan, index: ScoreIndex) -> list[str]:
-    """The files and environment variables for whose sake something must be computed again."""
+    """The files and environment variables whose change makes fits or scores void."""
     causes: dict[str, set[str]] = defaultdict(set)
     lacking = {
         key for scene in index.unscored.values() for each in scene.values() for key in each.lacking
@@ -111,7 +111,10 @@ def _changed_reads(plan: Plan, index: ScoreIndex) -> list[str]:
 def forecast_of(
     plan: Plan, rounds: Rounds, estimate: Callable[[Mapping[int, Mapping[int, Todo]]], Estimate]
 ) -> Forecast:
-    """`estimate` is given what is left to fit, by algorithm and scene."""
+    """Count the plan's fits by their state, and estimate the cost of those that are left.
+
+    `estimate` is given what is left to fit, by algorithm and scene.
+    """
     if plan.studies:
         list(rounds.advance())  # replays each search as far as the journal goes
     trials, index = plan.sweep.trials, rounds.index

@@ -43,11 +43,15 @@ _LIBRARIES = "fuzzsweep numpy scipy numba scikit-learn scikit-image pillow panda
 
 class Plan:
     def __init__(self, request: Request, read_cases: ReadCases) -> None:
-        """Raises one `ValueError` for bad input. The run's folder is only read."""
+        """Resolve the request's sweep.
+
+        Raises one `ValueError` for bad input. The run's folder is only read.
+        """
         start_afresh()
         self.sweep, document, self.out, named, self.previous, self.relatives = request
-        is_current = self.previous and self.previous.format == FORMAT
-        known = self.previous.facts | self.previous.masks if self.previous and is_current else {}
+        known = {}
+        if self.previous and self.previous.format == FORMAT:
+            known = self.previous.facts | self.previous.masks
         self._catalogue = Catalogue(known, read_cases)
         self.recipes = self._catalogue.recipes  # by their digests
         self.candidates: dict[str, Candidate] = {}  # by digest
@@ -111,7 +115,7 @@ class Plan:
             )
 
     def _check_selection(self) -> None:
-        """A dataset without the labels for `select` is label-free, but not every one may be."""
+        """Refuse a `select` for which no dataset has the labels that it needs."""
         select = self.sweep.select
         tuned = any(entry.is_tuned for entry in self.sweep.algorithms)
         if tuned and select and all(each.selection != select for each in self.splits):
@@ -156,7 +160,7 @@ class Plan:
         return Listed(candidate.text, candidate.digest, skip, once, candidate.follows)
 
     def _list(self, position: int, algorithm: Algorithm) -> None:
-        """List a grid on every scene; of a search's space, check the corners."""
+        """List a grid's candidates on every scene. For a search, check the corners of its space."""
         leader = algorithm.reference if isinstance(algorithm, Ablation) else algorithm
         listed: dict[tuple[int, CaseInfo], tuple[Listed, ...]] = {}
         for index, candidates in enumerate(list(algorithm.candidates(self.scenes))):
@@ -181,8 +185,9 @@ class Plan:
         runnable = [each for each in listed if not each.skip]
         yield from ((each.digest, first) for each in runnable)
         random = [each.digest for each in runnable if not each.once]
-        for seed in range(first + 1, first + self.sweep.trials) if random else ():
-            yield from ((digest, seed) for digest in random)
+        if random:
+            for seed in range(first + 1, first + self.sweep.trials):
+                yield from ((digest, seed) for digest in random)
 
     def manifest(self, store: str | None, changed: Reads) -> Manifest:
         sweep, blocks = self.sweep, defaultdict(list)

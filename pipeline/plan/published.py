@@ -1,23 +1,20 @@
 """Reads a table of published values, to show beside a run's own."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.algorithms.parameters import is_slip
+from fuzzsweep.datasets.files.numbers import MISSING, plainly
+from fuzzsweep.datasets.frames import read_frame
 from fuzzsweep.datasets.noise import NOISES
 from fuzzsweep.datasets.perturbations import PERTURBATIONS
 from fuzzsweep.pipeline.results.manifest import Published
 from fuzzsweep.sweeps.code.naming import by_value
 from fuzzsweep.sweeps.measures import BUILT_IN
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _REQUIRED = ("case", "metric", "algorithm", "value")
 _NAMES = ("dataset", "case", "noise", "metric", "algorithm")
@@ -53,11 +50,6 @@ def read_published(
     file: Path, metrics: Collection[str], algorithms: Collection[str]
 ) -> list[Published]:
     """The rows about these metrics and algorithms; `dataset`, `noise` and `level` are optional."""
-    import pandas as pd
-
-    from fuzzsweep.datasets.files.numbers import MISSING, plainly
-    from fuzzsweep.datasets.frames import read_frame
-
     frame = read_frame(file, header=True, verbatim=_NAMES)
     frame = frame.rename(columns=lambda name: str(name).strip().lower())
     for column in _REQUIRED:

@@ -29,7 +29,7 @@ class Request(NamedTuple):
     def of(
         cls, written: SweepLike, out: str | PathLike[str] | None, variation: Variation | None = None
     ) -> "Request":
-        """`out` defaults to runs/NAME.
+        """Open the sweep and find its folder, which is runs/NAME unless `out` is given.
 
         A variation runs in a folder within that, unless the user has named a folder for it alone.
         """

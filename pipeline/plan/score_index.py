@@ -25,7 +25,10 @@ class Unscored(NamedTuple):
 
 
 class ScoreIndex:
-    """A fit is finished once it has failed, or has a result for each of the `keys` of measures."""
+    """The state of each fit in the journal.
+
+    A fit is finished once it has failed, or has a result for each of the `keys` of measures.
+    """
 
     def __init__(self, keys: frozenset[str], searched: Sequence[Measure], changed: Reads) -> None:
         self._keys, self.changed = keys, changed
@@ -117,14 +120,14 @@ class ScoreIndex:
             self.walls[record.scene, record.candidate[0]] += record.wall
             self.counts[record.scene, record.candidate[0]] += len(fits)
         for measure, kept in self._values.items():
-            if measure.origin == "worker":
-                values: Any = record.values[measure.key] if measure.key in held else ()
-            elif not record.clusters:
-                values = ()
-            elif measure.origin == "trials":
+            if measure.origin == "worker" and measure.key in held:
+                values: Any = record.values[measure.key]
+            elif measure.origin == "trials" and record.clusters:
                 values = record.samples_by_fit()
-            else:
+            elif measure.origin == "table" and record.clusters:
                 values = record_scores([record], [measure.name])[measure.name].tolist()
+            else:
+                continue
             kept[record.scene].update(zip(fits, values, strict=False))
 
     def forget_failures(self) -> None:

@@ -60,7 +60,7 @@ class Study:
         return {scene: [self._listing(point, scene) for point in points] for scene in scenes}
 
     def _add_ablations(self, best: Point, final: Round) -> None:
-        """The reference's ablations are fitted at its best point only."""
+        """Add the algorithm's ablations to the final round, at the search's best point."""
         plan = self._plan
         for position in plan.ablations_of(self._record.algorithm):
             for index, listed in final.items():

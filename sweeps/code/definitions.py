@@ -45,7 +45,7 @@ class Reference(NamedTuple):
 
 
 def _chain(node: ast.AST) -> Chain:
-    """Empty unless the node is a name or an attribute of one."""
+    """The names in `a.b.c`; empty if the node is no name and no attribute of one."""
     if isinstance(node, ast.Attribute) and (owner := _chain(node.value)):
         return (*owner, node.attr)
     return (node.id,) if isinstance(node, ast.Name) else ()
@@ -86,7 +86,7 @@ def _targets(node: ast.stmt) -> list[ast.expr]:
 
 
 def may_name_a_file(text: object) -> bool:
-    """Other than one of code."""
+    """Whether a value is a text that looks like the name of a data file."""
     return isinstance(text, str) and bool(re.fullmatch(r".{1,250}\.(?!py$|ipynb$)\w+", text))
 
 
@@ -129,7 +129,7 @@ class Imports:
 
 
 class Statement:
-    """One at the top level of a module. `hash` finds its `uses` and `imports` as it goes."""
+    """A top-level statement. Computing its `hash` also fills in `uses` and `imports`."""
 
     def __init__(self, node: ast.stmt, module: "Definitions") -> None:
         self.node, self._module = node, module
@@ -225,7 +225,7 @@ def _as_imported(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 class Definitions:
-    """A module's statements, by when they count."""
+    """A module's statements, grouped by when they count towards a key."""
 
     def __init__(self, name: str, module: Module) -> None:
         self.is_ours, self.package = is_ours(name), package_of(name, module)

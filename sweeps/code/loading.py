@@ -123,7 +123,10 @@ class Loaded:
 
     @contextmanager
     def _own_numba_cache(self) -> Iterator[None]:
-        """numba's cache misses an edit to a callee in another file, so each version has its own."""
+        """Give each version of the user's code a numba cache of its own.
+
+        numba's cache would miss an edit to a callee in another file.
+        """
         if not any(b"numba" in each.text for each in self.modules.values()):
             yield
             return
@@ -157,13 +160,16 @@ class Loaded:
         return self._passed[passed]
 
     def running(self, state: frozenset[str]) -> Running:
-        """For the code that reaches the globals in `state`."""
+        """The context in which to call the code that reaches the globals in `state`."""
         if state not in self._calls:
             self._calls[state] = Running(self, self.importing.watcher)
         return self._calls[state]
 
     def reads(self, state: frozenset[str]) -> Reads:
-        """With those of any neighbour that shares a global, where it may have cached a file."""
+        """What the code that reaches the globals in `state` has read.
+
+        That includes the reads of code which shares one of them, and may have cached a file there.
+        """
         sharing = (each for other, each in self._calls.items() if other == state or other & state)
         watchers = [each.watcher for each in (self.importing, *sharing)]
         seen = merged(each.reads() for each in watchers)

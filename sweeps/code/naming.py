@@ -66,7 +66,7 @@ def as_text(value: Any) -> str:
 
 
 def _identity(reference: Reference) -> Any:
-    """Ours is known by what it does alone, wherever we keep it."""
+    """What stands for some code in a key. Ours has no module there, so that it can be moved."""
     name = reference.chain[-1:] if is_ours(reference.module) else str(reference)
     return [name, code_of(reference.module, *reference.chain)]
 

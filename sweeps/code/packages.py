@@ -79,7 +79,10 @@ def is_common_library(package: str) -> bool:
 
 
 def _hashes(package: str) -> Iterator[tuple[str, str]]:
-    """Of a release only the Python files count, since its binaries differ between machines."""
+    """The name and the hash of each of a package's files.
+
+    Of a release only the Python files count, since its binaries differ between machines.
+    """
     ending = "" if is_built_here(package) else ".py"
     places = _places(package)
     records = [each for each in _records(package) if each.name == "RECORD"]

@@ -48,7 +48,10 @@ class Pickled(NamedTuple):
 
 
 def pickled(value: Any) -> Pickled:
-    """A process pool sends a function by its name, so those of a script come with their names."""
+    """Pickle a value together with the code of a script or notebook that it refers to.
+
+    A process pool sends a function by its name, so those of a script come with their names.
+    """
     survey = _Pickler(io.BytesIO())
     survey.dump(value)
     _Pickler(content := io.BytesIO()).dump((value, survey.script))

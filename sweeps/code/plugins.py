@@ -48,7 +48,7 @@ _run = uuid.uuid4().hex
 
 
 def start_afresh() -> None:
-    """Call before planning a run: nothing that an earlier one has loaded will serve it."""
+    """Forget the code that earlier runs have loaded. Call it before planning a run."""
     global _run
     _run = uuid.uuid4().hex
     unload()
@@ -188,7 +188,10 @@ def _holds_users_code(value: Any) -> bool:
 
 
 def _travelling(modules: dict[str, Module], folder: Path | None) -> dict[str, Module]:
-    """The user's Python files. A package with compiled parts cannot be imported a second time."""
+    """The user's Python files that are sent to workers.
+
+    A package with compiled parts is not sent, since it cannot be imported a second time.
+    """
     source = {name: each for name, each in modules.items() if each.file.suffix == ".py"}
     staying = {name.partition(".")[0] for name in modules.keys() - source.keys()}
     return {
@@ -199,7 +202,10 @@ def _travelling(modules: dict[str, Module], folder: Path | None) -> dict[str, Mo
 
 
 def _described(value: Any, references: list[Reference]) -> str:
-    """The code that the value refers to appears only by name, and is added to `references`."""
+    """Describe a value for a key.
+
+    The code that the value refers to appears only by name, and is added to `references`.
+    """
 
     def refer(reference: Reference) -> Any:
         references.append(reference)
@@ -294,7 +300,10 @@ def _of_file(module: str, file: Path, folder: Path, attribute: str, project: Pro
 
 
 def _installed(package: str, project: Project) -> Bundle:
-    """It stays imported from run to run, and so does the record of what it has read."""
+    """The bundle of an installed package.
+
+    It stays imported from run to run, and so does the record of what it has read.
+    """
     return Bundle("", project, frozenset(filter(is_built_here, [package])))
 
 

@@ -12,7 +12,10 @@ class Project(NamedTuple):
 
     @classmethod
     def around(cls, folder: Path, named: str = "") -> "Project":
-        """A file that is named as ../methods/mine.py shows that the project begins further up."""
+        """The project that a sweep's folder lies in.
+
+        A file that is named as ../methods/mine.py shows that the project begins further up.
+        """
         above = [part for part in PurePath(os.path.normpath(named)).parts if part == ".."]
         folder = Path(os.path.normpath(folder.absolute()))
         return cls(PurePath(folder), PurePath(os.path.normpath(folder.joinpath(*above))))
@@ -24,5 +27,5 @@ class Project(NamedTuple):
         return PurePath(os.path.relpath(path, self.folder)).as_posix()
 
     def is_named_in(self, text: str) -> bool:
-        """With either kind of slash, as it is or as a literal would hold it."""
+        """Whether a text holds the project's path, with either slash, escaped or not."""
         return self.root.as_posix() in text.replace("\\\\", "/").replace("\\", "/")

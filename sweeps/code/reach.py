@@ -162,7 +162,10 @@ class Reach:
         return found & self._modules.keys()
 
     def _may_affect_others(self, statement: Statement, definitions: Definitions) -> bool:
-        """In a module that is imported but not used; even an assignment may call one that is."""
+        """Whether a statement counts although its module is only imported.
+
+        It does if it has an effect, or if it uses a module of the user's that is reached.
+        """
         uses = statement.uses if statement.hash else ()
         targets = (each for name, *_ in uses for each in definitions.imports.names.get(name, ()))
         used = self._entered & self._modules.keys()
@@ -216,7 +219,7 @@ class Reach:
         return dict(sorted(code.items()))
 
     def releases(self) -> dict[str, str]:
-        """Of the third parties' packages that count."""
+        """The release of each third-party package that counts towards the key."""
         counted = (each for each in sorted(self.packages) if not is_common_library(each))
         return {each: release for each in counted if (release := release_of(each))}
 

@@ -49,7 +49,10 @@ def is_cache(path: str) -> bool:
 
 
 def is_in_a_run(path: Path) -> bool:
-    """A walk through the project comes upon its runs, which change with every fit."""
+    """Whether a path lies in a run's folder.
+
+    A walk through the project comes upon its runs, which change with every fit.
+    """
     return any(os.path.exists(each / RUN_LOCK) for each in (path, *path.parents))  # noqa: PTH110
 
 
@@ -74,7 +77,10 @@ def _start(anchor: str, folder: Path) -> Path:
 
 
 def read_hash(read: Read, folder: Path, earlier: Mapping[str, str] | None = None) -> str:
-    """`earlier` has the hashes that some paths had when they were read."""
+    """The present hash of a file, or of all that a pattern matches.
+
+    `earlier` has the hashes that some paths had when they were read.
+    """
     start = _start(read.anchor, folder)
     if read.is_single:
         return path_hash(read.kind, start / read.path)
@@ -109,7 +115,7 @@ def describe(name: str) -> str:
 
 
 def merged(records: Iterable[Reads]) -> Reads:
-    """Several as one, in which a name with two hashes equals no present hash."""
+    """Join several sets of reads. A name with two different hashes counts as changed."""
     reads: Reads = {}
     for record in records:
         for name, found in record.items():
@@ -157,7 +163,9 @@ class Record:
         return path in self._written or any(str(up) in self._written for up in Path(path).parents)
 
     def _is_covered(self, read: Read) -> bool:
-        levels = range(1, read.pattern.count("/") + 2) if self._patterns else ()
+        if not self._patterns:
+            return False
+        levels = range(1, read.pattern.count("/") + 2)
         return any(_widened(read, each) in self._patterns for each in levels)
 
     def has_opened(self, path: str) -> bool:

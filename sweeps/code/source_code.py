@@ -26,7 +26,7 @@ def is_ours(dotted: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def syntax_tree(module: Module) -> ast.Module:
-    """The tree of a compiled module is empty."""
+    """Parse a module. The tree of a compiled one is empty."""
     try:
         return ast.parse(module.text if module.file.suffix == ".py" else "", module.file)
     except SyntaxError as error:

@@ -82,7 +82,10 @@ def _frames(frame: FrameType | None) -> Iterator[tuple[str, FrameType]]:
 
 @functools.cache
 def _record_of(package: str, folder: PurePath) -> Record:
-    """An installed package is imported once, so what it caches serves all that use it."""
+    """The one record of an installed package's reads.
+
+    An installed package is imported once, so what it caches serves all that use it.
+    """
     return Record(Path(folder))
 
 
@@ -250,18 +253,22 @@ class Watcher:
         )
 
     def end_call(self) -> None:
-        """A file that changed while it was first on a program's command line is its output."""
+        """Note what the call has written.
+
+        A file that changed while it was first on a program's command line is its output.
+        """
         for path, at in list(self._handed_over.items()):
             with _Unseen(), suppress(OSError):
                 if path in self._first_met.values() and _written_at(Path(path)) != at:
                     self.wrote(path)
-        for path, writes in list(self._missed.items()) if self._is_importing else ():
-            if writes == 1:  # for the calls to read
-                self._record.forget(path)
+        if self._is_importing:
+            for path, writes in list(self._missed.items()):
+                if writes == 1:  # the import wrote it for the calls to read
+                    self._record.forget(path)
         self._first_met, self._missed, self._started_at, self._handed_over = {}, {}, 0, {}
 
     def parameters(self, params: Any) -> None:
-        """Those that name a file or a folder count, since a C library would open it unseen."""
+        """Record the files and folders that parameters name: a C library opens them unseen."""
         for text in _texts_in(params):
             if text not in self._parameters:
                 self._parameters.add(text)
@@ -273,7 +280,7 @@ class Watcher:
                         self._read("file", path, is_parameter=True)
 
     def spelt_out(self, file_names: frozenset[tuple[PurePath, str]]) -> None:
-        """Files that the code names count likewise, beside its module or where it runs."""
+        """Record the files that the code names, beside its module or in the working directory."""
         for folder, name in file_names - self._file_names:
             self._file_names.add((folder, name))
             with _Unseen(), suppress(OSError, ValueError):
@@ -339,7 +346,7 @@ class Watcher:
         self.log_path()
 
     def started(self, program: Any, arguments: Any, *_: Any) -> None:
-        """What another program reads cannot be seen, but the files on its command line count."""
+        """Record the files on another program's command line, since its reads cannot be seen."""
         if self._is_asked_by_the_user(("subprocess", "os")):
             self._started_at = self._started_at or time.time_ns()
             for text in map(str, _texts_in(arguments)):
@@ -399,7 +406,7 @@ _EVENTS: dict[str, Callable[..., None]] = {
 
 
 class _Unseen:
-    """Within this, what our thread reads is our own business."""
+    """A context manager, within which this thread's reads are not recorded."""
 
     def __enter__(self) -> None:
         self._before, _busy.now = getattr(_busy, "now", False), True
@@ -422,7 +429,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 @functools.cache
 def _install() -> None:
-    """Once for each process, since an audit hook cannot be removed."""
+    """Start watching reads. Call it once in a process, since an audit hook cannot be removed."""
     sys.addaudithook(_hear)
     plain_stat, environ = os.stat, type(os.environ)
     plain_get, plain_iter = environ.__getitem__, environ.__iter__

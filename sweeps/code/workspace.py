@@ -71,7 +71,7 @@ class Workspace(importlib.abc.SourceLoader):
         return leaving
 
     def _adopt(self) -> None:
-        """A file of the user's that was imported by a computed name must not outlive us either."""
+        """Take over the user's modules that were imported by a computed name, to unload them."""
         for name in self._others:
             file = getattr(sys.modules.get(name), "__file__", None) or ""
             parent = name.rpartition(".")[0]

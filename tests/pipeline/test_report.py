@@ -12,7 +12,7 @@ from scipy import stats
 from sweeping import command, planned, run_here
 
 import fuzzsweep
-from fuzzsweep.pipeline.cli.output import print_ranking
+from fuzzsweep.pipeline.cli.summary import print_ranking
 from fuzzsweep.pipeline.report.contents import Contents
 from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.methods import methods
