@@ -19,7 +19,12 @@ def algorithms_of(sweep: Sweep, folder: Path, catalogue: Catalogue) -> list[Algo
     by_label: dict[str, Algorithm] = {}
     for position, entry in enumerate(sweep.algorithms):
         with at("algorithms", position):
-            algorithm = Masks(entry, folder, catalogue) if entry.masks else Algorithm(entry, folder)
+            if entry.masks:
+                algorithm: Algorithm = Masks(
+                    entry, folder, catalogue, sees_all=not sweep.variation.cases
+                )
+            else:
+                algorithm = Algorithm(entry, folder)
             if not entry.follows_reference:
                 algorithm.check_early()
             if algorithm.label in by_label:

@@ -40,9 +40,10 @@ class Masks(Algorithm):
     `masks` is a path with the fields {dataset}, {case}, {noise}, {level} and {draw}.
     """
 
-    def __init__(self, entry: Entry, folder: Path, catalogue: Catalogue) -> None:
+    def __init__(self, entry: Entry, folder: Path, catalogue: Catalogue, *, sees_all: bool) -> None:
+        """Unless it `sees_all` of the sweep's cases, it may find no mask at all."""
         super().__init__(entry.model_copy(update={"name": given_labels}), folder)
-        self._catalogue = catalogue
+        self._catalogue, self._sees_all = catalogue, sees_all
         self.name, self.label = "masks", entry.label or "masks"
 
     def _file(self, scene: Scene) -> Path:
@@ -74,7 +75,7 @@ class Masks(Algorithm):
 
     def candidates(self, scenes: Sequence[Scene]) -> Iterator[list[Candidate]]:
         files = [self._file(scene) for scene in scenes]
-        if not any(map(is_single, files)):
+        if self._sees_all and not any(map(is_single, files)):
             raise SettingError(f"No mask was found: the first would be {files[0]}.", "masks")
         if len({(s.dataset, s.case) for s in scenes}) > 1 and "{case}" not in str(self.entry.masks):
             raise SettingError("Each case needs its own mask: put {case} in the path.", "masks")

@@ -109,6 +109,24 @@ def test_the_command_writes_the_whole_runs_files_of_tables(tmp_path):
             pd.testing.assert_frame_equal(ours[untimed], theirs[untimed], obj=name)
 
 
+def test_a_half_may_lack_all_the_images_masks_or_truths_of_its_sweep(tmp_path):
+    own = write(tmp_path / "m.py", "def bright(image): return image[..., None] ** 2\n")
+    np.save(tmp_path / "mask-target-1.npy", np.eye(32, dtype=np.uint8))
+    np.save(tmp_path / "unlabelled.npy", np.random.default_rng(0).random((16, 16)))
+    sweep = {
+        "datasets": [
+            {"name": "plain", "kind": "images", "images": "unlabelled.npy", "clusters": 2},
+            MOSAICS,
+            write_table(tmp_path / "t.csv"),
+        ],
+        "algorithms": [GRID | {"features": f"{own}:bright"}, {"masks": "mask-{case}.npy"}],
+    }
+    whole = run_here(sweep, "whole")
+    for name in ("plain", "t", "mosaic"):
+        run_here(sweep, name, cases=name)
+    assert_same_rows(merged("plain", "t", "mosaic").fits, whole.fits)
+
+
 def test_a_search_is_whole_if_it_saw_every_case_and_otherwise_says_so():
     sweep = SMALL | {"algorithms": ["kmeans", SEARCH]}
     whole = run_here(sweep, "whole")
