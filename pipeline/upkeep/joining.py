@@ -314,7 +314,8 @@ class Joining:
             return replace(measure, is_deferred=is_deferred) if all(held) else None
 
         found: dict[str, Measure | None] = {}
-        for measure in (each for manifest in manifests for each in manifest.metrics):
+        alike = [each for each in manifests if each.has_truth == manifests[0].has_truth]
+        for measure in (each for manifest in alike for each in manifest.metrics):
             found.setdefault(measure.name, shared(measure))
         first, index = manifests[0].metrics[0], manifests[0].index
         for measure in (first, index):

@@ -124,7 +124,9 @@ def test_a_half_may_lack_all_the_images_masks_or_truths_of_its_sweep(tmp_path):
     whole = run_here(sweep, "whole")
     for name in ("plain", "t", "mosaic"):
         run_here(sweep, name, cases=name)
-    assert_same_rows(merged("plain", "t", "mosaic").fits, whole.fits)
+    results = merged("plain", "t", "mosaic")
+    assert_same_rows(results.fits, whole.fits)
+    assert results.remarks == []
 
 
 def test_a_search_is_whole_if_it_saw_every_case_and_otherwise_says_so():
