@@ -104,6 +104,19 @@ class Case:
     placement: dict[str, Any] | None = None  # in its file and the world: see `Raster.placement`
     # Its truths differ in their number of classes, and each is scored on a fit with that number.
     clusters_by_truth: bool = False
+    # Of a flat 16-bit image without a `range`, the counts that became 0 and 1. It is not stored.
+    counts: tuple[float, float] | None = None
+
+    def on_scale_of(self, target: "Case") -> "Case":
+        """A source with its target's scale, so that equal counts of a sensor are equal values."""
+        if self.counts is None or target.counts is None or self.counts == target.counts:
+            return self
+        (low, high), (new_low, new_high) = self.counts, target.counts
+        stored = np.rint(low + self.data.astype(np.float64) * (high - low))
+        data = ((stored - new_low) / (new_high - new_low)).astype(np.float32)
+        if self.roi is not None:
+            data[~self.roi] = 0
+        return replace(self, data=data, units=target.units, counts=target.counts)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -242,6 +255,6 @@ def assemble(read: Recipe, n_clusters: int | None, sources: tuple[Recipe, ...] =
         if case.form == "image"
         else table_digest(case.data)
     )
-    others = (source() for source in sources)
+    others = (source().on_scale_of(case) for source in sources)
     safe = tuple(replace(each, truths=()) if each.digest == digest else each for each in others)
     return replace(case, n_clusters=n_clusters, sources=safe, digest=digest)

@@ -98,6 +98,14 @@ def scale_of(raster: Raster, blocks: Blocks, range: Range = None) -> Scale:
         return find_scale(blocks, dtype, range, white=white, measured=measured)
 
 
+def _holds_counts(raster: Raster) -> bool:
+    """Whether it is a flat 16-bit image, as cameras and satellites make. MR has no fixed unit."""
+    is_16_bit = raster.dtype.kind in "iu" and raster.dtype.itemsize == 2
+    states_scale = raster.stored.white or raster.has_unlike_bands
+    is_flat_file = len(raster.shape) == 2 and not raster.stored.measured
+    return is_16_bit and is_flat_file and not states_scale
+
+
 def _check_transparency(raster: Raster, block: Block) -> None:
     if block.alpha is None:
         return
@@ -265,6 +273,7 @@ def read_case(
         _scaled(raster, block.values.reshape(*first.shape, -1), inside, range)
         for raster, block in zip(rasters, blocks, strict=True)
     ]
+    scale = scaled[0][1]
     data = np.concatenate([part for part, _ in scaled], axis=-1) if others else scaled[0][0]
     return Case(
         "image",
@@ -275,6 +284,7 @@ def read_case(
         roi=inside,
         units=units_of([scale for _, scale in scaled], [part.shape[-1] for part, _ in scaled]),
         placement=first.placement,
+        counts=(scale.low, scale.high) if range is None and _holds_counts(first) else None,
     )
 
 

@@ -165,11 +165,14 @@ class Segmenter:
     def _in_memory(
         self, image: OpenImage, random_state: int, memberships: bool, field: bool
     ) -> Segmentation:
-        case = replace(image.read(), n_clusters=self._n_clusters, sources=self._sources)
+        case = image.read()
+        sources = tuple(each.on_scale_of(case) for each in self._sources)
+        case = replace(case, n_clusters=self._n_clusters, sources=sources)
         if reason := skip_reason(self._candidate, CaseInfo.of(case)):
             raise ValueError(f"{self._label} {reason}.")
         grid, brightness = case.grid, intensities(case.grid.rows(case.data))
-        inputs = inputs_for(self._candidate, case, self._source_samples)
+        is_rescaled = sources != self._sources
+        inputs = inputs_for(self._candidate, case, None if is_rescaled else self._source_samples)
         del case
         if "image" not in self._method.wants:
             del inputs["image"]  # so that it is freed before the fit

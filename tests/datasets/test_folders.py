@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import fuzzsweep
 from fuzzsweep.datasets.kinds import dataset_from
 
 
@@ -198,3 +199,21 @@ def test_of_nested_classes_the_later_wins(tmp_path):
     assert_array_equal(truth.codes[0], [0, 1, 2, -1])
     with pytest.raises(ValueError, match="mask 1 marks several: 0, 1, 2"):
         cases(tmp_path, **files, masks_are="classes")
+
+
+@pytest.mark.parametrize("brightest", [1500, 9000, 20000])
+def test_a_16_bit_source_has_its_targets_scale(tmp_path, brightest):
+    def equal_to_source(image, source):
+        return image == source.image[0, 0]
+
+    counts = np.array([[1000, 1000, 100, 3000]] * 3, np.uint16)
+    Image.fromarray(counts).save(tmp_path / "target.png")
+    Image.fromarray(np.where(counts == 3000, brightest, counts)).save(tmp_path / "source.tif")
+    files = {"images": "target.png", "source": "source.tif"}
+    case = cases(tmp_path, **files)["target"]
+    assert_array_equal(case.sources[0].data[:, :3], case.data[:, :3])
+    assert cases(tmp_path, **files, range="data")["target"].sources[0].data.max() == 1
+
+    image, source = tmp_path / "target.png", tmp_path / "source.tif"
+    labels = fuzzsweep.segment(image, algorithm=equal_to_source, source=source)
+    assert_array_equal(labels == labels[0, 0], counts == 1000)
