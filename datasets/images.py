@@ -114,17 +114,13 @@ def _check_transparency(raster: Raster, block: Block) -> None:
             raise ValueError("it is drawn in transparency alone; flatten it on a background")
 
 
-def _scaled(
-    raster: Raster, values: NDArray[Any], inside: Region, range: Range
-) -> tuple[NDArray[np.float32], Scale]:
-    """The values on the 0-1 scale, which is found inside the region. The outside becomes 0."""
-    if inside is None:
-        scale = scale_of(raster, lambda: [values], range)
-        return scale.apply(values), scale
-    grid = Grid(inside.shape, inside)
-    samples = grid.gather(values)
-    scale = scale_of(raster, lambda: [samples], range)
-    return grid.scatter(scale.apply(samples)), scale
+def scales_of(rasters: Sequence[Raster], blocks: Sequence[Blocks], range: Range) -> list[Scale]:
+    """The scale of each file. The bands of one sensor share theirs, as they do in a single file."""
+    first = rasters[0]
+    if range is None and all(_holds_counts(each) and each.dtype == first.dtype for each in rasters):
+        shared = scale_of(first, lambda: (block for each in blocks for block in each()))
+        return [shared] * len(rasters)
+    return [scale_of(*each, range) for each in zip(rasters, blocks, strict=True)]
 
 
 def units_of(scales: Sequence[Scale], channels: Sequence[int]) -> Units | None:
@@ -213,7 +209,7 @@ def read_case(
     class_names : mapping, optional
         A name for each label or colour.
     channels : sequence of Path or array
-        Further files on the same grid, whose channels follow the image's. Each has its own scale.
+        Further files on the same grid, whose channels follow the image's.
     masks_are : "annotators" or "classes", optional
         What several masks stand for. By default annotators, unless they look like classes.
 
@@ -269,12 +265,17 @@ def read_case(
             raise ValueError(f"No sample of {first.name} has data and lies inside the region.")
         inside = None if inside.all() else np.ascontiguousarray(inside)
 
-    scaled = [
-        _scaled(raster, block.values.reshape(*first.shape, -1), inside, range)
-        for raster, block in zip(rasters, blocks, strict=True)
-    ]
-    scale = scaled[0][1]
-    data = np.concatenate([part for part, _ in scaled], axis=-1) if others else scaled[0][0]
+    # What lies outside the region has no say in the scale, and becomes 0.
+    region = Grid(first.shape, inside)
+    samples = [block.values.reshape(*first.shape, -1) for block in blocks]
+    if inside is not None:
+        samples = [region.gather(each) for each in samples]
+    scales = scales_of(rasters, [partial(list, [each]) for each in samples], range)
+    scaled = [scale.apply(each) for scale, each in zip(scales, samples, strict=True)]
+    data = np.concatenate(scaled, axis=-1) if others else scaled[0]
+    if inside is not None:
+        data = region.scatter(data)
+    has_counts = range is None and _holds_counts(first)
     return Case(
         "image",
         data[..., 0] if data.shape[-1] == 1 else data,
@@ -282,9 +283,9 @@ def read_case(
         axes=first.axes,
         spacing=first.spacing,
         roi=inside,
-        units=units_of([scale for _, scale in scaled], [part.shape[-1] for part, _ in scaled]),
+        units=units_of(scales, [part.shape[-1] for part in scaled]),
         placement=first.placement,
-        counts=(scale.low, scale.high) if range is None and _holds_counts(first) else None,
+        counts=(scales[0].low, scales[0].high) if has_counts else None,
     )
 
 

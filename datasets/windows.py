@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.files.signatures import GZIP, start_of
-from fuzzsweep.datasets.images import nonzero, read_intensities, read_roi, scale_of, units_of
+from fuzzsweep.datasets.images import nonzero, read_intensities, read_roi, scales_of, units_of
 from fuzzsweep.datasets.io.formats import open_stored
 from fuzzsweep.datasets.io.output import thickness
 from fuzzsweep.datasets.io.raster import Raster
@@ -117,10 +117,7 @@ class SpooledImage:
                 f"No sample of {self._image.name} has data and lies inside the region."
             )
         self.channels = sum(spool.width for spool in self._values)
-        self._scales = [
-            scale_of(raster, spool.pieces, range)
-            for raster, spool in zip(rasters, self._values, strict=True)
-        ]
+        self._scales = scales_of(rasters, [spool.pieces for spool in self._values], range)
 
     def _append(self, rasters: Sequence[Raster], roi: Raster | str | None, window: Window) -> None:
         blocks = [read_intensities(raster, window) for raster in rasters]

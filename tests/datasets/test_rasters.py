@@ -339,3 +339,13 @@ def test_bands_packed_with_unlike_scales_give_the_data_of_the_unpacked(tmp_path,
     case, expected = read_case(packed, roi=None if region else "nonzero"), read_case(plain)
     assert_array_equal(case.roi, expected.roi)
     assert_array_equal(case.data, expected.data)
+
+
+@pytest.mark.parametrize("brightest", [9000, 20000])
+def test_a_file_for_each_band_gives_the_data_of_the_stack(tmp_path, brightest):
+    highs = (3000, 15000, brightest)
+    scene = np.random.default_rng(0).integers(1, highs, (20, 30, 3), dtype=np.uint16)
+    scene[:4] = 0
+    first, *others = (geotiff(tmp_path / f"{i}.tif", scene[..., i], nodata=0) for i in range(3))
+    stack = read_case(geotiff(tmp_path / "stack.tif", scene, nodata=0))
+    assert_array_equal(read_case(first, channels=others).data, stack.data)
