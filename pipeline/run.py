@@ -136,7 +136,7 @@ def run(
                     change = f"Your code reads {what}, which changed while the run was going"
                     if attempt == _ATTEMPTS:
                         raise ValueError(f"{change}, or differs between workers.") from None
-                    warnings.warn(f"{change}. What stood on it is computed again.", stacklevel=2)
+                    warnings.warn(f"{change}. What depends on it is computed again.", stacklevel=2)
                 driver.executor.start_afresh()
                 request = request._replace(previous=Manifest.read(request.out))
         if report:
