@@ -70,7 +70,8 @@ def _critical_difference(comparison: Comparison) -> Sheet:
     """Demšar's diagram: x is the mean rank, and y runs down in lines of text."""
     ranks, cliques = comparison.friedman.mean_ranks, comparison.cliques()
     names = short_names(ranks.index, 26)
-    labels = [textwrap.fill(f"{names[name]} ({rank:.2f})", 15) for name, rank in ranks.items()]
+    texts = (f"{names[name]} ({rank:.2f})" for name, rank in ranks.items())
+    labels = [textwrap.fill(text.replace("…", "… "), 15) for text in texts]
     k, half = len(ranks), math.ceil(len(ranks) / 2)
     top, step = 1.3 + 0.4 * len(cliques), 1.15 + 0.85 * max(each.count("\n") for each in labels)
     depth = top + (half - 0.4) * step

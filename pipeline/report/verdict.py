@@ -112,12 +112,13 @@ def _margin(results: Results, comparison: Comparison) -> str:
         return f"{own}."
     rival = str((comparison.sign * means).drop(leader).idxmax())
     pair, beaten = comparison.pair(leader, rival), comparison.worse_than(leader)
+    whom = "every rival" if 1 < len(beaten) == len(means) - 1 else in_words(beaten)
     best = ", the best of its rivals" if len(means) > 2 else ""
     return sentences(
         f"{own}, against {decimal(means[rival])} for {rival}{best}.",
         f"The mean difference per {unit_name(results)} is {signed(pair.mean)}",
         f"({_evidence(pair)}).",
-        f"{leader} is significantly better than {in_words(beaten)}." if beaten else "",
+        f"{leader} is significantly better than {whom}." if beaten else "",
         sample_size(results, comparison.n),
         too_few(results, comparison.n, comparison.units_needed),
     )

@@ -1,3 +1,4 @@
+import io
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from reporting import HOSTILE, broken, entry, first_column, full_run, fussy, pictures, tables
 from scipy import stats
 from sweeping import command, planned, run_here
@@ -18,6 +20,7 @@ from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.methods import methods
 from fuzzsweep.pipeline.report.table import Table, numbers, words
 from fuzzsweep.pipeline.report.tiles import matching
+from fuzzsweep.pipeline.report.wording import short_names
 from fuzzsweep.pipeline.report.write import write_report
 
 SMALL = {"metrics": ["nmi"], "datasets": [pictures(2)], "algorithms": [entry("a")]}
@@ -145,6 +148,73 @@ def test_gallery_colours_follow_the_truth(order):
     truth = np.array([0, 0, 1, 1, 1, 2, 2, -1, 3, 3, 3])
     labels = np.array(order)[[0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]]
     assert matching(labels, truth, 5)[labels].tolist() == [0, 0, 1, 1, 4, 2, 2, 2, 3, 3, 3]
+
+
+def test_means_count_each_group_once_and_keep_a_failure_in_sight(tmp_path):
+    dataset = pictures(4) | {"group": "^(.)"}
+    for key in ("images", "truth"):
+        dataset[key] = dict(zip(["a0", "a1", "a2", "b0"], dataset[key].values(), strict=True))
+    algorithms = [entry("a"), {"name": fussy, "label": "fussy"}]
+    sweep = SMALL | {"datasets": [dataset], "algorithms": algorithms}
+    results = run_here(sweep, tmp_path)
+    means, scores = results.means("nmi"), results.fits.query("algorithm == 'a'")["nmi"].to_numpy()
+    assert means.index.names == ["dataset", "noise", "level"]
+    assert means.loc[("bands", "none", 0), "a"] == pytest.approx(
+        (scores[:3].mean() + scores[3]) / 2
+    )
+    assert means["fussy"].isna().all()
+
+
+def drawn(figure):
+    return [np.asarray(each.get_array()) for each in figure.axes[0].images]
+
+
+def test_show_draws_any_case_with_its_errors_in_red(results):
+    figure = results.show("p1", "none", algorithms=["ours"], errors=True)
+    _, _, errors = drawn(figure)
+    labels, truth = results.labels("ours", "p1", "none"), results.prepared(2).case.truths[0].codes
+    assert 0 < (labels != truth).mean() < 0.5
+    np.testing.assert_array_equal((errors == (204, 0, 0)).all(axis=-1), labels != truth)
+    assert Image.open(io.BytesIO(figure._repr_png_()[0])).width > 500
+    with pytest.raises(ValueError, match="ours"):
+        results.show("p1", "none", algorithms=["uors"])
+
+
+def test_a_class_keeps_its_colour_where_another_is_missing(tmp_path):
+    truths = {"whole": np.array([[0, 1, 2, 2]] * 4), "lacking": np.array([[1, 1, 2, 2]] * 4)}
+    images = {name: truth / 2 for name, truth in truths.items()}
+    dataset = {"kind": "images", "images": images, "truth": truths}
+    results = run_here(SMALL | {"datasets": [dataset]}, tmp_path)
+    whole, lacking = (drawn(results.show(name))[1] for name in truths)
+    np.testing.assert_array_equal(whole[:, 1:], lacking[:, 1:])
+    assert len(np.unique(whole[0], axis=0)) == 3
+
+
+@given(st.sets(st.text("ab 1", min_size=1, max_size=60), max_size=8), st.integers(7, 40))
+def test_no_two_methods_get_the_same_short_name(names, most):
+    short = short_names(names, most)
+    assert len(set(short.values())) == len(names)
+    assert all(len(text) <= most + 3 for text in short.values())
+
+
+def test_a_heat_map_carries_its_numbers_on_a_calm_scale(tmp_path):
+    grid = {"cut": [0.5, 0.501], "blur": [0, 0.001]}
+    results = run_here(SMALL | {"algorithms": [entry("a", grid=grid)]}, tmp_path)
+    (axes,), means = results.figures()["grids"].axes, results.fits.groupby("params")["nmi"].mean()
+    assert sorted(float(each.get_text()) for each in axes.texts) == sorted(means.round(4))
+    assert np.ptp(means) < 0.05
+    assert np.ptp(axes.collections[0].get_clim()) == pytest.approx(0.1)
+
+
+def test_methods_summarise_many_tables_in_a_sentence(tmp_path):
+    rng = np.random.default_rng(0)
+    datasets = [
+        {"name": f"t{n}", "kind": "table", "data": rng.random((n, 2)), "label": np.arange(n) % 2}
+        for n in range(10, 52)
+    ]
+    results = run_here({"datasets": datasets, "algorithms": [{"name": first_column}]}, tmp_path)
+    sentence = "42 tables from 42 datasets, with 10 to 51 samples, 2 features and 2 classes."
+    assert sentence in next(methods(results))
 
 
 def test_no_csv_cell_is_a_formula(results):
