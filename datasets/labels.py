@@ -65,6 +65,8 @@ def read_labels(given: Path | NDArray[Any], rows: int, *, is_truth: bool = True)
             message = f"It has {len(frame):,} labels, but its table {rows:,} rows."
             if len(frame) == rows + 1:
                 message += " If the first is the column's name, make that a word, or remove it."
+            elif len(frame) > rows and isinstance(first := frame.iloc[0, 0], str):
+                message += f" They begin with {first!r}: remove any title above them."
             raise ValueError(message)
         if is_truth:
             _refuse_constant(frame)

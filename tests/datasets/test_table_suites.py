@@ -150,6 +150,7 @@ def test_spaces_part_numbers_quoted_labels_and_a_count_of_the_rows(tmp_path, row
     [
         ("1,checked\n2,checked\n" * 6, "column 2 has one value"),
         ("1\n2\n" * 6 + "1", "13 labels, but its table 12 rows"),
+        ("Survey of 2024\nkind\n" + "oak\nelm\n" * 6, "'Survey of 2024': remove any title"),
         ("1\n2\n" * 5, "10 labels, but its table 12 rows"),
         ("kind\n" + "oak\nelm\n" * 5 + "oak\n", "11 labels, but its table 12 rows"),
         ("id,y\n" + "".join(f"{5 * i % 12},{i % 2}\n" for i in range(12)), "in the order of"),
