@@ -1,6 +1,6 @@
 """Knowledge-leveraged transfer for any c-means model (Qian et al. 2017, sections 3.1-3.2).
 
-Both of its mechanisms only add to the weighted sums, on K × D numbers, so they need no kernel.
+Both of its mechanisms only add to the weighted sums, on K × D numbers.
 """
 
 from __future__ import annotations
@@ -14,12 +14,12 @@ from scipy.spatial.distance import cdist
 
 from fuzzsweep.algorithms.cmeans.base import descend
 from fuzzsweep.algorithms.cmeans.fcm import fuzzifier
+from fuzzsweep.algorithms.cmeans.refining import refine
 from fuzzsweep.algorithms.cmeans.weighted import Weighted
 from fuzzsweep.algorithms.engine.loop import (
     Centres,
     Converged,
     FitResult,
-    Step,
     WeightedSums,
     alternate,
 )
@@ -65,17 +65,6 @@ def trust(
     weights = source_weights(degrees, sizes)
     parts = np.repeat(weights / sizes, sizes)
     return weights, np.maximum(parts / parts.max(), 1e-12 ** (1 / max(m2 - 1, 1))) ** (1 - m2)
-
-
-def with_reference_pull(step: Step, references: Centres, lam: float) -> Step:
-    """Add KL-PT's term (eqs. 12-13): each reference counts as `lam` samples of its cluster."""
-    table = WeightedSums.of(lam * references, lam, 0).table
-
-    def pulled(centres: Centres) -> WeightedSums:
-        sums, gaps = step(centres), (centres - references).ravel()
-        return WeightedSums(sums.table + table, sums.objective + lam * float(gaps.dot(gaps)))
-
-    return pulled
 
 
 def _match(
@@ -224,12 +213,11 @@ class Transfer(Weighted):
         )
         crisp = self.form == "crisp"
         references = prototypes[degrees.argmax(axis=1)] if crisp else degrees @ prototypes
-        first = shared(Tiles.weighted_sums, tiles, weighting, raw.centres)  # for any `lam` and form
-
-        def step(centres: Centres) -> WeightedSums:
-            return first if centres is raw.centres else tiles.weighted_sums(weighting, centres)
-
-        refined = self._descend(tiles, with_reference_pull(step, references, self.lam), raw.centres)
+        towards = references if self.lam else raw.centres  # so that both forms share one descent
+        refined, self.objective_history_ = shared(
+            refine, tiles, weighting, raw.centres, towards, self.lam, self.max_iter, converged
+        )
+        self.n_iter_ = len(self.objective_history_)
         self.source_centers_, self.raw_centers_, self.references_ = (
             (centres + tiles.origin).astype(X.dtype)
             for centres in (prototypes, raw.centres, references)

@@ -92,8 +92,11 @@ class ObjectiveSettled:
         before, after = objectives[-2:]
         return abs(after - before) <= self.tol * (self.scale or abs(before))
 
+    def have_parted(self, centres: Centres) -> bool:
+        return not self.parted or bool(centres.var(axis=0).sum() >= self.parted)
+
     def __call__(self, objectives: list[float], before: Centres, after: Centres) -> bool:
-        return self.flat(objectives) and not (self.parted and after.var(axis=0).sum() < self.parted)
+        return self.flat(objectives) and self.have_parted(after)
 
 
 @dataclass(frozen=True)

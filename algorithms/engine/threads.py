@@ -24,9 +24,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "fuzzsweep")
 
 
+def is_worth_threads(work: int) -> bool:
+    return work >= _LEAST_WORK
+
+
 def over_blocks(kernel: Callable[..., None], blocks: int, work: int, *arguments: Any) -> None:
     """Call `kernel(first, last, *arguments)` on ranges that together cover all blocks."""
-    if work < _LEAST_WORK:
+    if not is_worth_threads(work):
         kernel(0, blocks, *arguments)
         return
     parts = min(thread_count(), blocks, 2 * work // _LEAST_WORK)

@@ -14,7 +14,7 @@ from fuzzsweep.algorithms.kernels.lanes import TILE_BYTES, Array, aligned_zeros
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.sharing import read_only
 
-_STARVED = 1e-18  # a float32 sum of weights this small may have lost terms to underflow
+STARVED = 1e-18  # a float32 sum of weights this small may have lost terms to underflow
 
 
 def precision(dtype: np.dtype[Any], reach: float, constant: Callable[[], bool]) -> np.dtype[Any]:
@@ -26,7 +26,7 @@ def precision(dtype: np.dtype[Any], reach: float, constant: Callable[[], bool]) 
 
 def is_starved(sums: WeightedSums, dtype: np.dtype[Any]) -> bool:
     """Whether a cluster has so little weight that the step must be made again in float64."""
-    return dtype.itemsize == 4 and not min(sums.weights.tolist()) > _STARVED
+    return dtype.itemsize == 4 and not min(sums.weights.tolist()) > STARVED
 
 
 class Samples(Protocol):
@@ -170,10 +170,13 @@ class Tiles:
         """The centres as a kernel takes them, in the tiles' precision."""
         return centres.astype(self.values.dtype, order="C")
 
+    def work(self, clusters: int) -> int:
+        """The multiplications of one pass."""
+        return self.n_samples * (self.n_features + 4) * clusters
+
     def run(self, kernel: Callable[..., None], clusters: int, *arguments: Any) -> None:
         """Call `kernel(first, last, values, *arguments)` over all blocks, on threads if it pays."""
-        work = self.n_samples * (self.n_features + 4) * clusters
-        over_blocks(kernel, self.blocks, work, self.values, *arguments)
+        over_blocks(kernel, self.blocks, self.work(clusters), self.values, *arguments)
 
     def weighted_sums(self, weighting: Weighting, centres: Centres) -> WeightedSums:
         """One c-means step."""

@@ -18,6 +18,7 @@ from fuzzsweep.algorithms.kernels.lanes import (
     fill,
     load,
     minimum,
+    prefetch,
     store,
     total,
     where,
@@ -87,6 +88,8 @@ def _add_all(running: Array, weights: Array, mass: Lanes, values: Array, tile: i
             one, two = load(weights, k) * mass, load(weights, k + 1) * mass
             for d in strip:
                 x = load(values, (tile, d))
+                if k + 3 >= clusters:  # the last pair
+                    prefetch(values, (tile + 1, d))
                 accumulate(running, (k, d), one, x)
                 accumulate(running, (k + 1, d), two, x)
         for k in range(clusters & ~1, clusters):
@@ -138,6 +141,51 @@ def weighted_sums(
             objective[block] += total(weigh(weighting, costs, False) * load(mass, tile))
             _add_all(running, costs, load(mass, tile), values, tile)
         drain_into(sums, block, running)
+
+
+@kernel
+def pulled_descent(
+    values: Array,
+    mass: Array,
+    weighting: Weighting,
+    references: Array,
+    lam: float,
+    tol: float,
+    scale: float,
+    least_weight: float,
+    table: Array,
+    centres: Array,
+    objectives: Array,
+) -> int:
+    """Update `centres` while each of the `references` counts as `lam` samples of its cluster.
+
+    `table` (K, D + 1) and `objectives[0]` must be the samples' sums at the first centres. It stops
+    as `ObjectiveSettled` would, or when `objectives` is full, and returns the number of updates.
+    That is 0 if a cluster's weight is not above `least_weight`.
+    """
+    (clusters, features), blocks = centres.shape, -(-len(values) // BLOCK)
+    sums, objective = np.empty((blocks, clusters, features + 1)), np.empty(blocks)
+    narrow = np.empty((clusters, features), values.dtype)
+    for n in range(len(objectives)):
+        if n:
+            weighted_sums(np.intp(0), blocks, values, mass, narrow, weighting, sums, objective)
+            table[:], objectives[n] = 0, 0
+            for block in range(blocks):
+                objectives[n] += objective[block]
+                for k, d in np.ndindex(table.shape):
+                    table[k, d] += sums[block, k, d]
+        for k in range(clusters):
+            if not table[k, -1] > least_weight:
+                return 0
+            for d in range(features):
+                objectives[n] += lam * (centres[k, d] - references[k, d]) ** 2
+                centres[k, d] = (table[k, d] + lam * references[k, d]) / (table[k, -1] + lam)
+                narrow[k, d] = centres[k, d]
+        if n and tol:
+            before = objectives[n - 1]
+            if abs(objectives[n] - before) <= tol * (scale or abs(before)):
+                return n + 1
+    return len(objectives)
 
 
 @kernel

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from equations import assert_same_centres, blobs, kl_tfcm
 
-from fuzzsweep.algorithms import FCM, KLTFCM, Source
+from fuzzsweep.algorithms import FCM, KLTFCM, KLTMEC, Source
 from fuzzsweep.algorithms.sharing import Intermediates, read_only, shared
 
 
@@ -27,6 +27,28 @@ def test_all_stages_follow_the_equations(dtype, form, offset, fuzzifiers):
     for history in (ours.matching_history_, ours.objective_history_):
         assert len(history) == 20
         assert (np.diff(history) <= 1e-6 * history[0]).all()
+
+
+@pytest.mark.filterwarnings("ignore:Collapsed")
+@pytest.mark.parametrize("model", [KLTFCM, KLTMEC])
+@pytest.mark.parametrize("start", ["k-means++", "random", "with an empty cluster"])
+def test_stage_three_is_the_same_in_one_kernel_as_in_the_general_loop(model, start, monkeypatch):
+    X, _, centres = blobs(n=9000, d=6, gap=1)
+    init = np.vstack([centres[:3], np.full(6, 1e9)]) if "empty" in start else start
+    settings = {"init": init, "beta": 0 if "empty" in start else 500, "random_state": 0}
+
+    def fits():
+        return [
+            model(4, lam=lam, **settings).fit(X.astype(np.float32), source=centres + 1)
+            for lam in (0, 3, 2000)
+        ]
+
+    compiled = fits()
+    monkeypatch.setattr("fuzzsweep.algorithms.engine.threads._LEAST_WORK", 1)
+    for ours, general in zip(compiled, fits(), strict=True):
+        assert ours.n_iter_ == general.n_iter_
+        np.testing.assert_array_equal(ours.cluster_centers_, general.cluster_centers_)
+        np.testing.assert_allclose(ours.objective_history_, general.objective_history_, 1e-12)
 
 
 def test_stage_one_is_fcm_on_the_source():
