@@ -1,21 +1,22 @@
 """A table as LaTeX that pdflatex compiles with booktabs alone, whatever the names in it.
 
 Nothing is scaled. A table that is too wide is set in 8 points, then with its words wrapped and
-each deviation below its mean, and only then split, with the reference repeated in every part.
+each deviation below its mean, then across a journal's page, and only then split, with the
+reference repeated in every part. pandas' `to_latex` does none of this.
 """
 
-import math
 import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from fuzzsweep.pipeline.report.table import Column, Table, upper_headings
 from fuzzsweep.pipeline.report.wording import sentences
 
 _LINE, _COLUMN = 345, 229  # points: the `article` class's text in one column, and in two
+_PAGE = 468  # points: a page within margins of an inch
 _GAP = 6  # points between columns
 _PAGE_LINES = 36
 _HEADING, _TEXT = 10, 24  # the characters of a wrapped line
@@ -140,22 +141,24 @@ _STYLES = Style(9, 9.25), Style(8, 8.5), Style(8, 8.5, is_tight=True)
 
 
 def _bands(table: Table, style: Style) -> list[list[int]]:
-    """The columns of each part, as few parts as fit the line and about equally full."""
-    columns, repeated, groups = table.columns, list(range(table.names)), []
-    for key, members in groupby(range(table.names, len(columns)), lambda i: columns[i].group or i):
+    """The columns of each part. Those under one upper heading stay together if they can."""
+    columns = table.columns
+    if style.span(columns) <= _PAGE:
+        return [list(range(len(columns)))]
+    repeated = [i for i, column in enumerate(columns) if table.is_repeated(column)]
+    others = [i for i in range(len(columns)) if i not in repeated]
+
+    def fits(positions: list[int]) -> bool:
+        return style.span([columns[i] for i in sorted(repeated + positions)]) <= _PAGE
+
+    parts: list[list[int]] = [[]]
+    for _, members in groupby(others, lambda i: columns[i].upper_heading or i):
         group = list(members)
-        if table.anchor in (key, columns[group[0]].heading):
-            repeated += group
-        else:
-            groups.append(group)
-    room = _LINE - style.span([columns[i] for i in repeated])
-    widths = [style.span([columns[i] for i in group]) for group in groups]
-    for count in range(1, len(groups) + 1):
-        size = math.ceil(len(groups) / count)
-        starts = range(0, len(groups), size)
-        if size == 1 or all(sum(widths[i : i + size]) <= room for i in starts):
-            return [sorted([*repeated, *chain(*groups[i : i + size])]) for i in starts]
-    return [repeated]
+        for some in [group] if fits(group) else [[i] for i in group]:
+            if parts[-1] and not fits(parts[-1] + some):
+                parts.append([])
+            parts[-1] += some
+    return [sorted(repeated + part) for part in parts]
 
 
 class Band(NamedTuple):
@@ -198,6 +201,7 @@ def _band(table: Table, positions: list[int], style: Style, label: str) -> Band:
     top = (
         rf"\smallskip\fontsize{{{style.size}}}{{{style.size + 2}}}\selectfont"
         rf"\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}" + "\n"
+        "\\makebox[\\linewidth]{%\n"  # so that a table wider than the text is still centred
         rf"\begin{{tabular}}{{{''.join(map(_side, columns))}}}" + "\n\\toprule\n"
         f"{''.join(_heading(columns, style))}\\midrule\n"
     )
@@ -207,7 +211,7 @@ def _band(table: Table, positions: list[int], style: Style, label: str) -> Band:
 
     continued = opening(sentences(f"{table.title}, continued.", table.caution))
     whole = opening(sentences(f"{table.title}.", table.legend, table.caution), label)
-    closing = f"\\bottomrule\n\\end{{tabular}}\n\\end{{{kind}}}\n"
+    closing = f"\\bottomrule\n\\end{{tabular}}}}\n\\end{{{kind}}}\n"
     return Band(positions, whole if label else continued, continued, closing)
 
 
@@ -215,10 +219,8 @@ def layout(table: Table, stem: str) -> Layout:
     """How the table is set. The page follows this too, when it exports."""
     style = next((each for each in _STYLES if each.span(table.columns) <= _LINE), _STYLES[-1])
     label = rf"\label{{tab:{stem}}}"
-    bands = [
-        _band(table, positions, style, "" if i else label)
-        for i, positions in enumerate(_bands(table, style))
-    ]
+    parts = _bands(table, style)
+    bands = [_band(table, part, style, "" if i else label) for i, part in enumerate(parts)]
     texts = (max(c.texts, key=len, default="") for c in table.columns)
     lines = max(len(style.lines(text, _TEXT)) for text in texts)
     is_stacked = style.is_tight and any(column.spreads for column in table.columns)

@@ -25,13 +25,12 @@ def _first_rows(table: Table) -> range:
     return table.body[:_FIRST_ROWS] if len(table.body) > most else table.body
 
 
-def _column_data(column: Column, style: Style, anchor: str) -> dict[str, Any]:
+def _column_data(table: Table, column: Column, style: Style) -> dict[str, Any]:
     data = {
         "name": column.name,
         "heading": column.heading,
         "upper": column.upper_heading,
-        "group": column.group,
-        "isAnchor": anchor == (column.group or column.name),
+        "isRepeated": table.is_repeated(column),
         "unranked": bool(column.unranked),
         "best": sorted(column.best),
         "starred": sorted(column.starred),
@@ -48,7 +47,7 @@ def _table_data(table: Table, stem: str) -> dict[str, Any]:
     style, bands, page_rows = layout(table, stem.encode("ascii", "ignore").decode())
     return {
         "stem": stem,
-        "columns": [_column_data(column, style, table.anchor) for column in table.columns],
+        "columns": [_column_data(table, column, style) for column in table.columns],
         "names": table.names,
         "count": len(table.body),
         "summaries": table.summaries,

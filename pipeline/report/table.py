@@ -83,6 +83,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
+    def is_repeated(self, column: Column) -> bool:
+        """Whether every part has this column, if the table must be split."""
+        return column in self.columns[: self.names] or self.anchor == (column.group or column.name)
+
     @property
     def body(self) -> range:
         return range(len(self) - self.summaries)

@@ -231,8 +231,9 @@ def test_latex_compiles_and_names_stay_text(results, tmp_path):
     column = words("*", (every[i : i + 8] for i in range(0, len(every), 8)))
     parts = [as_latex(Table("t", every[:200], [column]), "t")]
     parts += [file.read_text(encoding="utf-8") for file in results.folder.glob("tables/*.tex")]
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    body = "\\clearpage\n".join(parts)
+    start = r"\documentclass{article}\usepackage{booktabs}\textwidth=6.5in\begin{document}"
+    # Without its box, a table that is wider than the page makes LaTeX complain.
+    body = "\\clearpage\n".join(parts).replace(r"\makebox[\linewidth]", "")
     (tmp_path / "all.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
     line = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, errors="replace")

@@ -175,7 +175,7 @@ class Table {
 
   /** The columns of each part that fits a page. Every part has the names and the reference. */
   printedParts(rows) {
-    const repeated = this.columns.filter((column, i) => i < this.names || column.isAnchor);
+    const repeated = this.columns.filter((column) => column.isRepeated);
     const others = this.columns.filter((column) => !repeated.includes(column));
     const whole = (some) => this.columns.filter((each) => [...repeated, ...some].includes(each));
     const fits = (some) => {
@@ -185,7 +185,7 @@ class Table {
     };
     if (fits(others)) return [this.columns];
     const parts = [];
-    for (const group of Map.groupBy(others, (column) => column.group || column).values()) {
+    for (const group of Map.groupBy(others, (column) => column.upper || column).values()) {
       for (const some of fits(group) ? [group] : group.map((column) => [column])) {
         if (parts.length && fits([...parts.at(-1), ...some])) parts.at(-1).push(...some);
         else parts.push(some);
