@@ -29,7 +29,7 @@ CLASSES, REGIONS = "fuzzy-mrf", "region-merging"
 _LEAST_SIDE = 16  # pixels; less holds no texture
 _MOST_COLOURS = 4  # bands
 _MOST_MARK_CLASSES = 3
-_COUNTS = range(2, 9)  # of classes, which are tried if their number is not given
+_COUNTS = [2, 3, 4, 5, 6, 7, 8]  # of classes, which are tried if their number is not given
 
 
 class Choice(NamedTuple):
@@ -45,32 +45,29 @@ class Choice(NamedTuple):
 
 
 def choose(X: Array, grid: Grid, n_clusters: int | None) -> Choice:
-    """The method for the samples (N, bands) of a 2-D grid."""
-    if n_clusters is not None:
-        return _choose(X, grid, n_clusters)
-    for count in _COUNTS:
-        if (choice := _choose(X, grid, count)).method == CLASSES:
-            break
-    return choice
+    """The method for the samples (N, bands) of a 2-D grid.
 
-
-def _choose(X: Array, grid: Grid, n_clusters: int) -> Choice:
+    Without a number of clusters, the image is judged at the number of levels that fits it best.
+    """
     if min(grid.shape) < _LEAST_SIDE or grid.n_samples < _LEAST_SIDE**2:
         return Choice(CLASSES, "the image is too small to hold textures")
     bands = X.shape[1]
     if _MOST_COLOURS < bands <= MOST_BANDS:
         return Choice(CLASSES, "the image is multispectral")
-    picture = Picture.of(X[:, :: math.ceil(bands / _MOST_COLOURS)], grid, n_clusters)
-    levels = Levels.of(picture, n_clusters)
-    if levels.are_flat:
+    counts = [n_clusters] if n_clusters else _COUNTS
+    pictures = Picture.for_each(X[:, :: math.ceil(bands / _MOST_COLOURS)], grid, counts)
+    levels = {k: Levels.of(pictures[k], k) for k in counts}
+    best = min(counts, key=lambda k: levels[k].misfit)
+    picture = pictures[best]
+    if levels[best].are_flat:
         return Choice(CLASSES, "flat levels and noise explain the image")
     if bands > MOST_BANDS:
         return Choice(REGIONS, "the image is hyperspectral")
-    if levels.are_interwoven(n_clusters, len(picture.values)):
+    if any(levels[k].are_interwoven(k, len(picture.values), bool(n_clusters)) for k in counts):
         return Choice(CLASSES, "the image has nearly flat classes in thin parts")
-    if n_clusters <= _MOST_MARK_CLASSES and Marks.of(picture).are_found:
+    if counts[0] <= _MOST_MARK_CLASSES and Marks.of(pictures[counts[0]]).are_found:
         return Choice(CLASSES, "the image has many small marks on a plain ground")
-    if levels.may_be_flat and leaves_white_noise(picture, n_clusters):
+    if levels[best].may_be_flat and leaves_white_noise(picture, best):
         return Choice(CLASSES, "a trial of it left only noise unexplained")
     return Choice(REGIONS, "the image has texture or shading that flat levels do not explain")
 

@@ -52,15 +52,17 @@ class Levels(NamedTuple):
         """Whether sharp borders, lighting or a poor start may be all that failed `are_flat`."""
         return self.misfit < 0.06 and self.noise < 0.5
 
-    def are_interwoven(self, n_classes: int, bands: int) -> bool:
+    def are_interwoven(self, n_classes: int, bands: int, is_given: bool) -> bool:
         """Whether the levels nearly explain it, in parts too thin for regions, as tissues do.
 
         Mixed pixels add misfit, most to a class between two others. Bands should set levels apart.
         Soft borders add misfit and sharp ones texture, whereas a coarse texture has much of both.
+        Some number of levels suits many a texture, so one that was not given must do better.
         """
         allowed = (0.06 if n_classes > 2 else 0.04) / bands
         unexplained = self.misfit + self.texture
-        return self.misfit < allowed and unexplained < 0.065 and self.fineness > 0.075
+        most = 0.065 if is_given else 0.045 * (n_classes > 2)
+        return self.misfit < allowed and unexplained < most and self.fineness > 0.075
 
 
 def _squared_gaps(means: Array) -> Array:

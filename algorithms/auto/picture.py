@@ -37,8 +37,11 @@ class Picture(NamedTuple):
     pedestal: float  # what `values` lack of the true brightness, which a field multiplies
 
     @classmethod
-    def of(cls, X: Array, grid: Grid, n_classes: int) -> "Picture":
-        """From the samples (N, bands) of a 2-D grid. More classes need more of a blur."""
+    def for_each(cls, X: Array, grid: Grid, counts: list[int]) -> dict[int, "Picture"]:
+        """From the samples (N, bands) of a 2-D grid, by the number of classes.
+
+        More classes need more of a blur.
+        """
         step = math.ceil(math.sqrt(grid.n_samples / _MOST_PIXELS))
         inside = grid.scatter(np.ones(len(X), bool))[::step, ::step]
         image = mirrored(X, grid)[::step, ::step]
@@ -56,9 +59,12 @@ class Picture(NamedTuple):
         values, valid = np.where(impulses, medians, pixels), inside & ~impulses
 
         noise = _noise(values, inside)
-        sigma = float(np.clip(2.5 * n_classes * noise, *_BLURS))
+        sigmas = {k: float(np.clip(2.5 * k * noise, *_BLURS)) for k in counts}
         black = np.indices(inside.shape).sum(axis=0) % 2 == 0
         # The trace of weight everywhere lets a pixel with no valid neighbour keep a value.
         weights = np.array([valid & black, valid & ~black]) + np.float32(1e-6)
-        halves = blur(values * weights, sigma) / blur(weights, sigma)
-        return cls(values, valid, inside, halves, halves.mean(axis=0), noise, float(least / span))
+        pedestal, blurred = float(least / span), {}
+        for sigma in set(sigmas.values()):
+            halves = blur(values * weights, sigma) / blur(weights, sigma)
+            blurred[sigma] = cls(values, valid, inside, halves, halves.mean(0), noise, pedestal)
+        return {k: blurred[sigma] for k, sigma in sigmas.items()}

@@ -6,6 +6,8 @@ time, and the score, the likelihood of each sample given the others, says which 
 
 import math
 
+import numpy as np
+
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.mrf.em import EM, Fit
 from fuzzsweep.algorithms.mrf.field import SmoothField, paper
@@ -113,7 +115,19 @@ class _Search:
             if other.score < fit.score + _MOVE_BITS:
                 break
             fit = other
-        if fit.classes.separation < _OVERLAP:
-            # Where a value says little, the messages keep borders that the first means drew.
-            return max(fit, self._em.run(fit.classes, fit.field), key=lambda each: each.score)
+        if fit.classes.separation >= _OVERLAP:
+            return fit
+        # Classes that overlap have no modes to start from, and k-means favours the large ones.
+        means = fit.classes.means
+        order = self._bands.brightness(means).argsort()
+        spread = np.linspace(means[order[0]], means[order[-1]], len(means))
+        other = self._em.run(fit.classes._replace(means=spread), fit.field)
+        return self._restarted(max(fit, other, key=lambda each: each.score))
+
+    def _restarted(self, fit: Fit) -> Fit:
+        """Where a value says little, the messages keep borders that earlier means drew."""
+        for _ in range(_MOVES):
+            before, fit = fit, self._em.run(fit.classes, fit.field)
+            if fit.score < before.score + _MOVE_BITS:
+                return max(before, fit, key=lambda each: each.score)
         return fit
