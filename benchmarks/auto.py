@@ -27,6 +27,7 @@ from fuzzsweep.algorithms import FRFCM, Auto, FuzzyMRF, FuzzyRegionMerging
 from fuzzsweep.algorithms.auto import estimator
 from fuzzsweep.algorithms.auto.levels import Levels
 from fuzzsweep.algorithms.auto.marks import Marks
+from fuzzsweep.algorithms.auto.picture import Picture as Seen
 from fuzzsweep.datasets import noise
 from fuzzsweep.datasets.kinds import dataset_from
 
@@ -36,6 +37,7 @@ METHODS = {"frfcm": FRFCM, "fuzzy-mrf": FuzzyMRF, "region-merging": FuzzyRegionM
 TESTS = {
     "no flat": (Levels, "are_flat", False),
     "no interwoven": (Levels, "are_interwoven", lambda *_: False),
+    "no scan": (Seen, "is_masked_scan", False),
     "no marks": (Marks, "are_found", False),
     "no trial": (Levels, "may_be_flat", False),
 }
@@ -72,6 +74,7 @@ FAMILIES = {
     "shaded phantoms": partial(classes, pixel_classes.shaded_phantoms),
     "other flat": partial(classes, pixel_classes.other_flat, 2),
     "slices": partial(classes, pixel_classes.slices, 3),
+    "ibsr slices": partial(classes, pixel_classes.ibsr_slices),
     "pages": partial(classes, pixel_classes.pages),
     "nuclei": partial(classes, pixel_classes.nuclei),
     "scenes": partial(classes, pixel_classes.scenes),

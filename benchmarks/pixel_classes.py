@@ -126,6 +126,14 @@ def ibsr(part):
         )
 
 
+def ibsr_slices(part):
+    """Two slices of each scan, within the brain."""
+    for scan in ibsr(part):
+        image, truth = scan.grid.scatter(scan.X[:, 0]), scan.grid.scatter(scan.truth, -1)
+        for y in (55, 70):
+            yield Picture.of(f"{scan.name}-{y}", image[:, y], truth[:, y], truth[:, y] >= 0)
+
+
 def pages(part):
     """Ink is class 1."""
     for number in (1, 5, 9) if part == "design" else (3, 7):

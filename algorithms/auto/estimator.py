@@ -65,6 +65,8 @@ def choose(X: Array, grid: Grid, n_clusters: int | None) -> Choice:
         return Choice(REGIONS, "the image is hyperspectral")
     if any(levels[k].are_interwoven(k, len(picture.values), bool(n_clusters)) for k in counts):
         return Choice(CLASSES, "the image has nearly flat classes in thin parts")
+    if picture.is_masked_scan and any(levels[k].are_fine for k in counts):
+        return Choice(CLASSES, "the region is smooth and has thin parts, as a scan's tissues do")
     if counts[0] <= _MOST_MARK_CLASSES and Marks.of(pictures[counts[0]]).are_found:
         return Choice(CLASSES, "the image has many small marks on a plain ground")
     if levels[best].may_be_flat and leaves_white_noise(picture, best):

@@ -52,6 +52,10 @@ class Levels(NamedTuple):
         """Whether sharp borders, lighting or a poor start may be all that failed `are_flat`."""
         return self.misfit < 0.06 and self.noise < 0.5
 
+    @property
+    def are_fine(self) -> bool:
+        return self.fineness > 0.075
+
     def are_interwoven(self, n_classes: int, bands: int, is_given: bool) -> bool:
         """Whether the levels nearly explain it, in parts too thin for regions, as tissues do.
 
@@ -62,7 +66,7 @@ class Levels(NamedTuple):
         allowed = (0.06 if n_classes > 2 else 0.04) / bands
         unexplained = self.misfit + self.texture
         most = 0.065 if is_given else 0.045 * (n_classes > 2)
-        return self.misfit < allowed and unexplained < most and self.fineness > 0.075
+        return self.misfit < allowed and unexplained < most and self.are_fine
 
 
 def _squared_gaps(means: Array) -> Array:

@@ -13,6 +13,7 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 
 _MOST_PIXELS = 600**2  # a larger image is judged on every second or third pixel, and so on
 _IMPULSE = 0.25  # of the span: how far an extreme value is from its surroundings, at least
+_SMOOTH = 0.2  # squared steps of one pixel over those of four: 1/16 on a ramp, and 1 in noise
 _BLURS = 0.7, 2.0  # pixels, at least and at most
 
 
@@ -68,3 +69,15 @@ class Picture(NamedTuple):
             halves = blur(values * weights, sigma) / blur(weights, sigma)
             blurred[sigma] = cls(values, valid, inside, halves, halves.mean(0), noise, pedestal)
         return {k: blurred[sigma] for k, sigma in sigmas.items()}
+
+    def _squared_steps(self, lag: int) -> float:
+        """Their sum between valid values that lie so far apart along an axis."""
+        values = np.where(self.valid, self.values, np.nan)
+        steps = values[:, lag:] - values[:, :-lag], values[..., lag:] - values[..., :-lag]
+        return sum(float(np.nansum(np.square(each))) for each in steps)
+
+    @property
+    def is_masked_scan(self) -> bool:
+        """Whether it is grey, cut out by a region, and smoother than textures are."""
+        is_cut_out = len(self.values) == 1 and not self.inside.all()
+        return is_cut_out and self._squared_steps(1) < _SMOOTH * self._squared_steps(4)

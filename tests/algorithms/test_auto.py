@@ -50,6 +50,13 @@ def test_marks_may_be_dark_or_bright_in_any_unit(page):
     assert chosen(page, 2) == "fuzzy-mrf"
 
 
+def test_within_a_mask_smooth_folds_are_classes_and_textures_are_still_regions():
+    folds = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((200, 200)), 3)
+    grid = Grid((200, 200), np.hypot(*np.indices((200, 200)) - 99.5) < 100)
+    assert choose(grid.rows(folds), grid, 3).method == "fuzzy-mrf"
+    assert choose(grid.rows(TEXTURES), grid, 2).method == "region-merging"
+
+
 def test_a_scene_goes_by_its_bands_unless_it_is_flat():
     def scene(image, bands):
         return image[::4, ::4, None] * np.linspace(0.5, 1, bands)
