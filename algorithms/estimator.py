@@ -94,7 +94,10 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _samples(self, X: ArrayLike, *, fitting: bool = True) -> NDArray[Any]:
         """Check X and, when fitting, the parameters."""
-        samples = as_samples(X)
+        return self._accepted(X, as_samples(X), fitting=fitting)
+
+    def _accepted(self, X: ArrayLike, samples: NDArray[Any], *, fitting: bool) -> NDArray[Any]:
+        """The rest of `_samples`, for an X that is known to be the finite matrix `samples`."""
         if fitting and samples is X and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = samples.shape[1]  # all that `validate_data` would do, slowly
         else:

@@ -105,3 +105,12 @@ def shared(function: Callable[[*Arguments], Result], *arguments: *Arguments) -> 
     """
     active = _ACTIVE.get()
     return active.get(function, arguments) if active else function(*arguments)
+
+
+def _stacked(*matrices: NDArray[Any]) -> NDArray[Any]:
+    return np.vstack(matrices)
+
+
+def stacked(*matrices: NDArray[Any]) -> NDArray[Any]:
+    """The rows of all these matrices, as a shared result."""
+    return matrices[0] if len(matrices) == 1 else shared(_stacked, *matrices)

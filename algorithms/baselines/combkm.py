@@ -7,7 +7,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.baselines.domains import one_domain, stacked
+from fuzzsweep.algorithms.baselines.domains import one_domain
 from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.engine.levels import tiles_or_levels
 from fuzzsweep.algorithms.engine.lloyd import kmeans, nearest
@@ -15,7 +15,7 @@ from fuzzsweep.algorithms.engine.starts import Init
 from fuzzsweep.algorithms.estimator import Clusterer, draw_seed
 from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import Count, NonNegative, RandomState
-from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.sharing import shared, stacked
 from fuzzsweep.algorithms.source import Sources
 
 

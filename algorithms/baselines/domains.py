@@ -4,16 +4,8 @@ import numpy as np
 
 from fuzzsweep.algorithms.estimator import check_clusters
 from fuzzsweep.algorithms.kernels.lanes import Array
-from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.sharing import stacked
 from fuzzsweep.algorithms.source import CheckedSource
-
-
-def _stacked(*matrices: Array) -> Array:
-    return np.vstack(matrices)
-
-
-def stacked(*matrices: Array) -> Array:
-    return matrices[0] if len(matrices) == 1 else shared(_stacked, *matrices)
 
 
 def one_domain(sources: list[CheckedSource]) -> CheckedSource | None:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fuzzsweep.algorithms.baselines.domains import check_features, one_domain, stacked
+from fuzzsweep.algorithms.baselines.domains import check_features, one_domain
 from fuzzsweep.algorithms.baselines.factor import Factor, inverse, softened
 from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.engine.lloyd import kmeans_labels
@@ -23,7 +23,7 @@ from fuzzsweep.algorithms.parameters import (
     OptionalCount,
     RandomState,
 )
-from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.sharing import shared, stacked
 from fuzzsweep.algorithms.source import Sources
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fuzzsweep.algorithms.collapse import report_collapse
 from fuzzsweep.algorithms.engine.counted import Counted
-from fuzzsweep.algorithms.engine.levels import Levels, tiles_or_levels
+from fuzzsweep.algorithms.engine.levels import Levels, integer_levels, tiles_or_levels
 from fuzzsweep.algorithms.engine.loop import (
     Centres,
     CentresSettled,
@@ -106,6 +106,9 @@ class CMeans(Clusterer):
 
     def _read(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Samples, Any]:
         """The checked samples, and the type of the fitted centres and memberships."""
+        if sample_weight is None and (levels := integer_levels(X)):
+            self._accepted(X, np.asarray(X), fitting=True)
+            return levels, np.float64
         X = self._samples(X)
         return self._tiles(X, sample_weight), X.dtype
 

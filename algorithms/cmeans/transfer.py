@@ -28,7 +28,7 @@ from fuzzsweep.algorithms.estimator import check_clusters, draw_seed
 from fuzzsweep.algorithms.kernels.weightings import Weighting
 from fuzzsweep.algorithms.needs import Needs, keeps_inputs
 from fuzzsweep.algorithms.parameters import NonNegative, OptionalAboveOne
-from fuzzsweep.algorithms.sharing import shared
+from fuzzsweep.algorithms.sharing import shared, stacked
 from fuzzsweep.algorithms.source import CheckedSource, Sources, source_weights
 
 Doubts: TypeAlias = NDArray[np.float64] | float  # one for each prototype; 1 is full trust
@@ -94,12 +94,8 @@ def _match(
     return result, matching_degrees(costs, m2), weights
 
 
-def _pooled(origin: NDArray[Any], *offsets_and_centres: NDArray[Any]) -> Centres:
-    """The prototypes of all sources, moved from their own origins to the target's."""
-    offsets, centres = offsets_and_centres[::2], offsets_and_centres[1::2]
-    return np.vstack(
-        [each + (offset - origin) for offset, each in zip(offsets, centres, strict=True)]
-    )
+def _moved(centres: Centres, origin: NDArray[Any], new_origin: NDArray[Any]) -> Centres:
+    return np.asarray(centres + (origin - new_origin))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -140,8 +136,8 @@ class Transfer(Weighted):
         """The weighting of the target's samples in stage II."""
         return weighting
 
-    def _extract(self, source: CheckedSource, seed: int) -> list[NDArray[Any]]:
-        """Stage I: an origin, and the source's prototypes relative to it."""
+    def _extract(self, source: CheckedSource, origin: NDArray[Any], seed: int) -> Centres:
+        """Stage I: the source's prototypes, relative to the target's `origin`."""
         n_clusters = source.n_clusters
         if source.are_prototypes:
             if n_clusters > max(_MOST_PROTOTYPES, 4 * self.n_clusters):
@@ -149,13 +145,13 @@ class Transfer(Weighted):
                     f"An array is taken as prototypes, and {n_clusters:,} are too many. "
                     "Give samples as Source(X, n_clusters=...)."
                 )
-            return [np.zeros(self.n_features_in_), source.X]
+            return np.asarray(shared(np.subtract, source.X, origin))
         check_clusters(n_clusters, len(source.X), "the source")
         tiles = self._tiles(source.X)
         init = self.init if isinstance(self.init, str) else "k-means++"
         weighting, start = self._prepare(tiles, n_clusters, init, seed)
         result = shared(descend, tiles, weighting, start, self.max_iter, self._converged(tiles))
-        return [tiles.origin, result.centres]
+        return shared(_moved, result.centres, tiles.origin, origin)
 
     @keeps_inputs
     def fit(
@@ -191,14 +187,14 @@ class Transfer(Weighted):
         if not sources:
             return self._fit(tiles, X.dtype)
         seed = draw_seed(self.random_state)
-        extracted = [array for each in sources for array in self._extract(each, seed)]
-        prototypes = shared(_pooled, tiles.origin, *extracted)
+        extracted = [self._extract(each, tiles.origin, seed) for each in sources]
+        prototypes = stacked(*extracted)
 
         weighting, start = self._prepare(tiles, self.n_clusters, self.init, seed)
         m2 = fuzzifier(self.m2 or getattr(self, "m", None), tiles)
         converged = self._converged(tiles)
         matching = self._matching_weighting(weighting)
-        sizes = tuple(len(centres) for centres in extracted[1::2])
+        sizes = tuple(map(len, extracted))
         raw, degrees, self.source_weights_ = shared(
             _match,
             tiles,

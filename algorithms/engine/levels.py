@@ -21,6 +21,7 @@ LEAST_SAMPLES = 1 << 15  # with fewer, an iteration's time is mostly Python's
 _MOST_LEVELS = 1 << 16
 _SLOTS = 2 * _MOST_LEVELS  # so that rounding cannot put two evenly spaced levels into one
 _PROBES = 1024
+_SHORT_INTEGERS = (np.uint8, np.uint16, np.int16)
 
 
 def _may_have_levels(X: Array) -> bool:
@@ -58,7 +59,7 @@ class Levels(Counted):
         n_found = count_levels(grey, low, _SLOTS / (high - low), slots, found, counts, codes)
         if not n_found:
             return None
-        rows = found[:n_found, None].repeat(X.shape[1], axis=1)
+        rows = found[:n_found, None].repeat(X.shape[1], axis=1).astype(np.float64)
         return cls.of_rows(rows, counts[:n_found].astype(np.float64), dtype, codes=read_only(codes))
 
     def __sizeof__(self) -> int:
@@ -99,6 +100,13 @@ class Levels(Counted):
             best = np.argmin([self.counts @ each for each in lowered])
             centres, chances = np.vstack([centres, candidates[best]]), lowered[best]
         return centres
+
+
+def integer_levels(X: object) -> Levels | None:
+    """The levels of a matrix of 8-bit or 16-bit integers, found without a copy of it in floats."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _SHORT_INTEGERS:
+        return Levels.find(X, np.dtype(np.float64))
+    return None
 
 
 def tiles_or_levels(X: Array, in_float64: bool = False) -> Tiles:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_PIECE = 1 << 16  # samples, so that temporaries stay in the cache
-_FEW = 8  # clusters, for which a mask for each is faster than `bincount`
+_MANY = 1 << 20  # samples. Fewer are not worth importing numba for, which a method may not need.
 
 
 def intensities(rows: NDArray[Any]) -> NDArray[Any]:
@@ -16,11 +15,13 @@ def intensities(rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _sums_and_sizes(labels: NDArray[Any], values: NDArray[Any], n_clusters: int) -> NDArray[Any]:
-    if n_clusters > _FEW:
+    if len(labels) < _MANY:
         return np.array([np.bincount(labels, weights, n_clusters) for weights in (values, None)])
-    floats = values if values.dtype.kind == "f" else values.astype(float)
-    masks = (labels == k for k in range(n_clusters))
-    return np.array([(floats @ mask, np.count_nonzero(mask)) for mask in masks]).T
+    from fuzzsweep.algorithms.kernels.levels import tally
+
+    totals = np.zeros((4, n_clusters, 2))
+    tally(labels, values, totals)
+    return np.asarray(totals.sum(axis=0).T)
 
 
 def darkest_first(
@@ -28,13 +29,12 @@ def darkest_first(
 ) -> NDArray[np.intp]:
     """The clusters in the order of their mean intensity. Empty ones come last.
 
-    `parts` gives labels from 0 and their samples' `intensities`, in any number of pairs.
+    `parts` gives labels from 0 to below `n_clusters` and their samples' `intensities`, in any
+    number of pairs.
     """
     totals = np.zeros((2, n_clusters))
     for labels, values in parts:
-        for start in range(0, len(labels), _PIECE):
-            piece = slice(start, start + _PIECE)
-            totals += _sums_and_sizes(labels[piece], values[piece], n_clusters)
+        totals += _sums_and_sizes(labels.astype(np.int32, copy=False), values, n_clusters)
     sums, sizes = totals
     means = np.divide(sums, sizes, out=np.full(n_clusters, np.inf), where=sizes > 0)
     return np.argsort(means, kind="stable")
@@ -43,3 +43,15 @@ def darkest_first(
 def numbers(order: NDArray[np.intp], first: int) -> NDArray[Any]:
     """Each cluster's place in `order`, counted from `first`, in the least type that holds them."""
     return (np.argsort(order) + first).astype(np.min_scalar_type(len(order) - 1 + first))
+
+
+def numbered(labels: NDArray[Any], order: NDArray[np.intp], first: int) -> NDArray[Any]:
+    """The `numbers` of the clusters in `labels` (N,)."""
+    table = numbers(order, first)
+    if len(labels) < _MANY:
+        return np.asarray(table[labels])
+    from fuzzsweep.algorithms.kernels.levels import look_up
+
+    result = np.empty(len(labels), table.dtype)
+    look_up(table, labels.astype(np.int32, copy=False), result)
+    return result

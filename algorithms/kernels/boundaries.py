@@ -157,8 +157,10 @@ def _lower_envelope(line: Array, step: float, apexes: Array, heights: Array, sta
             count -= 1
         apexes[count], heights[count], starts[count] = here, line[x], start
         count += 1
+    if not count:
+        return
     lowest = 0
-    for x in range(len(line) if count else 0):
+    for x in range(len(line)):
         while lowest + 1 < count and starts[lowest + 1] < x * step:
             lowest += 1
         line[x] = heights[lowest] + (x * step - apexes[lowest]) ** 2

@@ -5,6 +5,8 @@ handles blocks `first` to `last`, each of `BLOCK` tiles, so that threads can spl
 changing any sum.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fuzzsweep.algorithms.kernels.compiler import inline, kernel
@@ -74,7 +76,8 @@ def _costs_into(costs: Array, values: Array, tile: int, centres: Array) -> None:
                 two += (x - centres[k + 1, d]) * (x - centres[k + 1, d])
             store(costs, k, one)
             store(costs, k + 1, two)
-        for k in range(clusters & ~1, clusters):
+        if clusters % 2:
+            k = clusters - 1
             so_far = load(costs, k) if start else zero
             store(costs, k, _plus_squares(so_far, strip, values, tile, centres, k))
 
@@ -92,7 +95,8 @@ def _add_all(running: Array, weights: Array, mass: Lanes, values: Array, tile: i
                     prefetch(values, (tile + 1, d))
                 accumulate(running, (k, d), one, x)
                 accumulate(running, (k + 1, d), two, x)
-        for k in range(clusters & ~1, clusters):
+        if clusters % 2:
+            k = clusters - 1
             odd = load(weights, k) * mass
             for d in strip:
                 accumulate(running, (k, d), odd, load(values, (tile, d)))
@@ -166,9 +170,10 @@ def pulled_descent(
     (clusters, features), blocks = centres.shape, -(-len(values) // BLOCK)
     sums, objective = np.empty((blocks, clusters, features + 1)), np.empty(blocks)
     narrow = np.empty((clusters, features), values.dtype)
+    first: Any = np.intp(0)  # for a literal, numba would compile the step once more
     for n in range(len(objectives)):
         if n:
-            weighted_sums(np.intp(0), blocks, values, mass, narrow, weighting, sums, objective)
+            weighted_sums(first, blocks, values, mass, narrow, weighting, sums, objective)
             table[:], objectives[n] = 0, 0
             for block in range(blocks):
                 objectives[n] += objective[block]

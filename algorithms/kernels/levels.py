@@ -1,4 +1,4 @@
-"""Passes over the pixels of a grey image, each of which stands for one of a few levels."""
+"""Passes over the pixels of an image, each of which has one of a few codes: a level or a label."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def count_levels(
 def look_up(table: Array, codes: Array, out: Array) -> None:
     """Fill `out` with `table[codes]`. NumPy would first widen the codes to 64 bits."""
     for i in range(len(codes)):
-        out[i] = table[codes[i]]
+        out[i] = table[np.uint32(codes[i])]
 
 
 @kernel
@@ -53,3 +53,15 @@ def run_sums(table: Array, codes: Array, sums: Array) -> None:
             c += table[part[4 * i + 2]]
             d += table[part[4 * i + 3]]
         sums[run] = (a + b) + (c + d)
+
+
+@kernel
+def tally(codes: Array, values: Array, totals: Array) -> None:
+    """Add each code's sum of `values` and its count to `totals` (4, codes, 2).
+
+    Neighbours, whose codes are mostly equal, go to different tables so that neither must wait.
+    """
+    for i in range(len(codes)):
+        code = np.uint32(codes[i])
+        totals[i & 3, code, 0] += values[i]
+        totals[i & 3, code, 1] += 1

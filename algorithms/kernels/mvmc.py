@@ -106,7 +106,9 @@ def _breed(
             if not _holds(child, second[donor]):
                 child[k] = second[donor]
             donor += 1
-    for k in range(genes if genes < samples else 0):
+    if genes >= samples:  # no other sample is left to mutate to
+        return
+    for k in range(genes):
         if draws[genes + k] < mutation:
             gene = int(draws[genes + k] / mutation * samples)
             while _holds(child, gene % samples):

@@ -191,13 +191,15 @@ def rough_pass(
                 for k in range(clusters):
                     store(costs, (view, k), _cost(geometry, geometry.views[view], values, tile, k))
 
-            for view in range(views if fuzzy else 0):
-                weights = u_m[view]
-                _couple(costs, view, rules.coupling, weights)
-                weigh(Fuzzy(rules.m), weights, plain)
-                for k in range(clusters if plain else 0):
-                    store(u, (view, k), load(weights, k))
-                    store(weights, k, power(load(weights, k), rules.m))
+            if fuzzy:
+                for view in range(views):
+                    weights = u_m[view]
+                    _couple(costs, view, rules.coupling, weights)
+                    weigh(Fuzzy(rules.m), weights, plain)
+                    if plain:
+                        for k in range(clusters):
+                            store(u, (view, k), load(weights, k))
+                            store(weights, k, power(load(weights, k), rules.m))
             if rules.lower == TYPICAL:
                 _couple(costs, 0, 0.0, shares)
                 rescale(Possibilistic(rules.m, rules.eta), shares)
@@ -205,20 +207,22 @@ def rough_pass(
                 for k in range(clusters):
                     store(t, (0, k), load(shares, k))
 
-            for k in range(clusters if fusing else 0):
-                fused = _with_others(u, 0, k, 1.0) * (1 / views)
-                store(shares, k, -fused)
-                if len(out.scatter):
-                    weight = power(fused, rules.m) * load(mass, tile)
-                    _add_scatter(scatter, k, weight, values, tile, geometry.centres)
-                if len(out.memberships):
-                    store(out.memberships, (k, tile), fused)
+            if fusing:
+                for k in range(clusters):
+                    fused = _with_others(u, 0, k, 1.0) * (1 / views)
+                    store(shares, k, -fused)
+                    if len(out.scatter):
+                        weight = power(fused, rules.m) * load(mass, tile)
+                        _add_scatter(scatter, k, weight, values, tile, geometry.centres)
+                    if len(out.memberships):
+                        store(out.memberships, (k, tile), fused)
             if len(out.labels):
                 store(out.labels, tile, cheapest(shares))
 
             for view in range(views):
-                for k in range(clusters if rules.gap != CRISP else 0):
-                    store(ranked, (view, k), -load(grades, (view, k)))
+                if rules.gap != CRISP:
+                    for k in range(clusters):
+                        store(ranked, (view, k), -load(grades, (view, k)))
                 best, next_best = _two_best(ranked, view)
                 gap, threshold = next_best - best, fill(values, thresholds[view])
                 if len(out.gaps):
@@ -232,35 +236,39 @@ def rough_pass(
                 in_lower = where(a == b, load(mass, tile), 0)
                 in_boundary = load(mass, tile) - in_lower
 
-                for k in range(clusters if summing else 0):
-                    row, cost = 2 * view * clusters + k, load(costs, (view, k))
-                    weight = _is_one_of(k, a, b, in_boundary)
-                    if rules.boundary == FUZZY:
-                        weight *= _with_others(u_m, view, k, rules.transfer)
-                    _add_to_region(sums, row + clusters, weight, cost, values, tile)
-                    weight = where(a == k, in_lower, 0)
-                    if rules.lower == FUZZY:
-                        weight *= _with_others(u_m, view, k, rules.transfer)
-                    elif rules.lower == TYPICAL:
-                        weight *= power(load(t, (0, k)), rules.m)
-                        # t**m F + eta (1 - t)**m is t**m F / t.
-                        cost = where(weight > 0, cost / load(t, (0, k)), 0)
-                    _add_to_region(sums, row, weight, cost, values, tile)
+                if summing:
+                    for k in range(clusters):
+                        row, cost = 2 * view * clusters + k, load(costs, (view, k))
+                        weight = _is_one_of(k, a, b, in_boundary)
+                        if rules.boundary == FUZZY:
+                            weight *= _with_others(u_m, view, k, rules.transfer)
+                        _add_to_region(sums, row + clusters, weight, cost, values, tile)
+                        weight = where(a == k, in_lower, 0)
+                        if rules.lower == FUZZY:
+                            weight *= _with_others(u_m, view, k, rules.transfer)
+                        elif rules.lower == TYPICAL:
+                            weight *= power(load(t, (0, k)), rules.m)
+                            # t**m F + eta (1 - t)**m is t**m F / t.
+                            cost = where(weight > 0, cost / load(t, (0, k)), 0)
+                        _add_to_region(sums, row, weight, cost, values, tile)
 
-                for k in range(clusters if len(out.memberships) and rules.lower == CRISP else 0):
-                    share = load(u, (view, k))
-                    if rules.boundary == CRISP:
-                        share = _is_one_of(k, a, b, fill(values, 0.5))
-                    share = where(a == b, _is_one_of(k, a, b, fill(values, 1)), share)
-                    store(out.memberships, (k, tile), share)
+                if len(out.memberships) and rules.lower == CRISP:
+                    for k in range(clusters):
+                        share = load(u, (view, k))
+                        if rules.boundary == CRISP:
+                            share = _is_one_of(k, a, b, fill(values, 0.5))
+                        share = where(a == b, _is_one_of(k, a, b, fill(values, 1)), share)
+                        store(out.memberships, (k, tile), share)
                 if len(out.regions):
                     store(out.regions, (view, 0, tile), a)
                     store(out.regions, (view, 1, tile), b)
-                for k in range(clusters if len(out.by_view) else 0):
-                    store(out.by_view, (view, k, tile), load(grades, (view, k)))
+                if len(out.by_view):
+                    for k in range(clusters):
+                        store(out.by_view, (view, k, tile), load(grades, (view, k)))
 
-        for view in range(views if len(out.gaps) else 0):
-            out.gaps[block, view] = drain(gaps, view)
+        if len(out.gaps):
+            for view in range(views):
+                out.gaps[block, view] = drain(gaps, view)
         if summing:
             drain_into(out.sums, block, sums)
         if len(out.scatter):

@@ -45,10 +45,11 @@ def kmeans_plus_plus(
             for d in range(values.shape[1]):
                 candidates[i, d] = values[tile, d, lane]
             potentials[i] = 0
-        for tile in range(len(values) if k > 0 else 0):
-            for i in range(tries):
-                chance = squared_distance(values, tile, candidates, i) * load(mass, tile)
-                potentials[i] += total(minimum(chance, load(chances, tile)))
+        if k > 0:
+            for tile in range(len(values)):
+                for i in range(tries):
+                    chance = squared_distance(values, tile, candidates, i) * load(mass, tile)
+                    potentials[i] += total(minimum(chance, load(chances, tile)))
         best = 0
         for i in range(tries):
             best = i if potentials[i] < potentials[best] else best

@@ -130,7 +130,9 @@ class Nearest(NamedTuple):
 
     def weigh(self, costs: Array, memberships: bool) -> Lanes:
         least, left = least_of(costs), fill(costs, 1)
-        for k in range(0 if memberships else len(costs)):
+        if memberships:
+            return least
+        for k in range(len(costs)):
             weight = where(load(costs, k) > least, 0, left)
             left -= weight
             store(costs, k, weight)

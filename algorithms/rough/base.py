@@ -30,8 +30,16 @@ Threshold: TypeAlias = Annotated[float | Literal["adaptive"], THRESHOLD]
 
 @cache
 def _no_outputs(dtype: np.dtype[Any]) -> Outputs:
-    kinds = zip((2, 3, 3, 3, 2, 4, 4), "ddd" + 2 * (dtype.char + "i"), strict=True)
-    return Outputs(*(np.empty((0,) * axes, kind) for axes, kind in kinds))
+    """Empty arrays of the types that the kernel expects. It fills only those that are replaced."""
+    return Outputs(
+        gaps=np.empty((0, 0)),
+        sums=np.empty((0, 0, 0)),
+        scatter=np.empty((0, 0, 0)),
+        memberships=np.empty((0, 0, 0), dtype),
+        labels=np.empty((0, 0), np.int32),
+        by_view=np.empty((0, 0, 0, 0), dtype),
+        regions=np.empty((0, 0, 0, 0), np.int32),
+    )
 
 
 @cache

@@ -216,7 +216,8 @@ class MKTRFCCA(RoughPredictor):
 
         # Each pass leaves the scatter about its centres, from which the next takes its covariances.
         size, about = tiles.n_features + 1, start
-        scatter = np.empty((tiles.blocks * ("mahalanobis" in self.views), len(start) * size, size))
+        blocks = tiles.blocks if "mahalanobis" in self.views else 0
+        scatter = np.empty((blocks, len(start) * size, size))
         Regions.of(tiles, euclidean(tiles, start), rules, 0).fill(scatter=scatter)
 
         def regions_at(centres: Centres) -> Regions:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzsweep.algorithms.imaging.numbering import darkest_first, intensities, numbers
+from fuzzsweep.algorithms.imaging.numbering import darkest_first, intensities, numbered
 from fuzzsweep.algorithms.scoring.contingency import renumbered
 from fuzzsweep.datasets.case import Case
 from fuzzsweep.datasets.io.output import Output
@@ -63,7 +63,7 @@ def _labels(case: Case, labels: NDArray[Any]) -> tuple[str, Output]:
         codes = renumbered(case.gather(labels))
         brightness = intensities(case.grid.rows(case.data))
         order = darkest_first([(codes, brightness)], int(codes.max()) + 1)
-        labels = case.grid.scatter(numbers(order, int(case.roi is not None))[codes])
+        labels = case.grid.scatter(numbered(codes, order, int(case.roi is not None)))
     too_many = suffix == ".png" and labels.dtype.itemsize > 2
     return ".npy" if too_many else suffix, _output("labels", labels, case)
 

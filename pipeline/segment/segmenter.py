@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fuzzsweep.algorithms.adapter import own_generators
 from fuzzsweep.algorithms.imaging.features import pixels
-from fuzzsweep.algorithms.imaging.numbering import darkest_first, intensities, numbers
+from fuzzsweep.algorithms.imaging.numbering import darkest_first, intensities, numbered
 from fuzzsweep.algorithms.parameters import whole
 from fuzzsweep.algorithms.scoring.contingency import encode
 from fuzzsweep.datasets.case import CaseInfo
@@ -191,7 +191,7 @@ class Segmenter:
             gains = grid.scatter(np.ravel(gains).astype(np.float32, copy=False))
         order = darkest_first([(codes, brightness)], count)
         has_outside = image.declares_outside or grid.roi is not None
-        labels = grid.scatter(numbers(order, int(has_outside))[codes])
+        labels = grid.scatter(numbered(codes, order, int(has_outside)))
         if degrees is not None:
             degrees = grid.scatter(degrees.take(order, axis=1).astype(np.float32, copy=False))
         note = fitted.attribute("note_") or ""

@@ -71,6 +71,26 @@ def test_levels_follow_the_equations(dtype, found):
     np.testing.assert_array_equal(model.labels_, model.predict(samples))
 
 
+@pytest.mark.parametrize(("dtype", "gain"), [(np.uint8, 1), (np.uint16, 257), (np.int16, -100)])
+def test_integers_give_what_their_floats_give(dtype, gain, found):
+    samples = (X.astype(int) * gain).astype(dtype)
+    ours, expected = (FCM(3, random_state=0).fit(each) for each in (samples, samples.astype(float)))
+    assert found == [len(np.unique(X))] * 2
+    for name in ("cluster_centers_", "membership_", "labels_", "n_features_in_"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(expected, name), strict=True)
+    with pytest.raises(ValueError, match="m must be"):
+        FCM(3, m=1).fit(samples)
+
+
+def test_a_large_image_is_numbered_by_rising_intensity():
+    image = np.tile(data.coins(), (4, 3))[:1201]
+    labels = fuzzsweep.segment(image, 5, "fcm")
+    centres = FCM(5, random_state=0).fit(image.reshape(-1, 1).astype(np.float32)).cluster_centers_
+    nearest = np.abs(np.arange(256) - np.sort(centres, axis=0)).argmin(axis=0)
+    assert image.size > 2**20
+    np.testing.assert_array_equal(labels, nearest[image])
+
+
 @given(seed=st.integers(0, 10_000), k=st.integers(1, 9))
 def test_the_start_is_that_of_a_dask_array(seed, k):
     starts = [
