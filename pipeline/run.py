@@ -139,6 +139,7 @@ def run(
                     warnings.warn(f"{change}. What depends on it is computed again.", stacklevel=2)
                 driver.executor.start_afresh()
                 request = request._replace(previous=Manifest.read(request.out))
+        del request, planned, session, driver  # the report needs their memory
         if report:
             write_report(results)
     return results

@@ -1,5 +1,6 @@
 """The report as one HTML file that needs nothing else, and its opening for a notebook."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -105,7 +106,7 @@ def page(
     figures: Mapping[str, "Rendered"],
 ) -> bytes:
     """`stems` has the name of each table's files, and `figures` each plot by its name."""
-    parts = _TEMPLATES.get_template("page.html").generate(
+    stream = _TEMPLATES.get_template("page.html").stream(
         manifest=contents.results.manifest,
         extent=_extent(contents),
         answer=contents.answer,
@@ -113,7 +114,9 @@ def page(
         stems=stems,
         figures=figures,
     )
-    return b"".join(part.encode() for part in parts)
+    content = io.BytesIO()
+    stream.dump(content, "utf-8")
+    return content.getvalue()
 
 
 def notebook_view(contents: Contents) -> str:

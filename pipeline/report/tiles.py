@@ -15,7 +15,6 @@ from fuzzsweep.datasets.preview import Preview
 from fuzzsweep.pipeline.report.canvas import COLOURS
 from fuzzsweep.pipeline.report.wording import decimal
 from fuzzsweep.pipeline.results.inputs import Prepared
-from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
 
 POINTS = 1000  # of a scatter plot
@@ -117,12 +116,11 @@ def _title(results: Results, scene: int) -> str:
     return str(name) if noise == "none" else f"{name}, {noise} {level:g}"
 
 
-def class_colours(manifest: Manifest, scene: int) -> NDArray[np.intp]:
+def class_colours(results: Results, scene: int) -> NDArray[np.intp]:
     """The colours' order for this scene, so that a class has one colour throughout its dataset."""
-    own, colours = manifest.scenes[scene], np.arange(len(_SHADES))
-    names = manifest.facts[own.recipe].class_names
-    others = (manifest.facts[e.recipe] for e in manifest.scenes if e.dataset == own.dataset)
-    fullest = max((each.class_names for each in others), key=len)
+    own, colours = results.manifest.scenes[scene], np.arange(len(_SHADES))
+    names = results.manifest.facts[own.recipe].class_names
+    fullest = results.rows.fullest_classes[own.dataset]
     every = list(dict.fromkeys([*fullest, *names]))
     if len(every) > len(colours):
         return colours
@@ -161,7 +159,7 @@ def strip(
         inside = case.gather(labels)
         return inside[:: len(inside) // _MOST_COUNTED * 2 + 1]
 
-    palette = (_FIRST + class_colours(manifest, scene)).astype(np.uint8)
+    palette = (_FIRST + class_colours(results, scene)).astype(np.uint8)
     guide = truth = None  # the labels that colours are matched to; and the truth as it is shown
     if case.truths:
         guide, truth = counted(case.truths[0].codes), view.take(case.truths[0].codes)

@@ -1,6 +1,6 @@
 """Joins the fits that a manifest asks for with the outcomes that the journal holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -139,6 +139,15 @@ class Rows:
         """A fit's name in the journal: the digests of its scene and candidate, and its seed."""
         scene, candidate = self.manifest.scenes[self.scene[row]], self.listed[self.candidate[row]]
         return scene.digest, candidate.digest, int(self.seed[row])
+
+    @cached_property
+    def fullest_classes(self) -> dict[str, Sequence[str]]:
+        """For each dataset, the names of the classes of the case that has the most."""
+        fullest: dict[str, Sequence[str]] = {}
+        for scene in self.manifest.scenes:
+            names = self.manifest.facts[scene.recipe].class_names
+            fullest[scene.dataset] = max(fullest.get(scene.dataset, ()), names, key=len)
+        return fullest
 
     @cached_property
     def packs(self) -> pd.Categorical:
