@@ -68,7 +68,14 @@ def _escape_formulas(app: Sphinx, what: str, name: str, *rest: Any) -> None:
         lines[number] = markup.sub(lambda m: m[1] or "".join(f"\\{c}" for c in m[2]), line)
 
 
+def _drop_module_text(app: Sphinx, what: str, name: str, *rest: Any) -> None:
+    """A package's docstring is for those who read its source, and each page has its own opening."""
+    if what == "module":
+        rest[-1].clear()
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", _drop_module_text)
     app.connect("autodoc-process-docstring", _escape_formulas, priority=400)  # before napoleon
     app.connect("autodoc-skip-member", _skip_foreign)
     app.connect("source-read", _show_file_names)
