@@ -126,7 +126,8 @@ def flicm_step(
     m: float,
     trade_off: TradeOff | None,
     stencil: Stencil,
-    before: Array,
+    reach: int,
+    borders: Array,
     memberships: Array,
     labels: Array,
     sums: Array,
@@ -134,12 +135,12 @@ def flicm_step(
 ) -> None:
     """Fill the last four, for FLICM or, with a `trade_off`, for KWFLICM. `labels` may be empty.
 
-    What a pixel adds to its neighbours' costs follows from the memberships `before`. It is computed
-    just ahead of the window, into a ring of tiles that stays in the cache. The ring's first tile is
-    repeated at its end, so that lanes can start anywhere.
+    What a pixel adds to its neighbours' costs follows from its last `memberships`. It is computed
+    `reach` tiles ahead, before those are overwritten, into a ring of tiles that stays in the cache.
+    The ring's first tile is repeated at its end, so that lanes can start anywhere. Other threads
+    overwrite the tiles beyond these blocks, so `borders` must hold a copy of them.
     """
     (clusters, features), lanes, shifts = centres.shape, values.shape[2], stencil.shifts
-    reach = (shifts[-1] if len(shifts) else 0) // lanes + 2  # in tiles
     length, ahead = (2 * reach + 1) * lanes, first * BLOCK - reach
     ring = aligned_zeros((clusters, length + lanes, 1), values)
     costs = aligned_zeros((clusters, lanes), values)
@@ -150,6 +151,7 @@ def flicm_step(
         objective[block] = 0
         for tile in tiles_of(block, values):
             while ahead <= tile + reach:
+                before = memberships if first * BLOCK <= ahead < last * BLOCK else borders
                 _put_dissents(ring, ahead, values, mass, centres, m, trade_off, before)
                 ahead += 1
             if trade_off is not None:
@@ -160,7 +162,7 @@ def flicm_step(
             for d in range(features):
                 prefetch(values, (ahead + _EARLY, d))
             for k in range(clusters):
-                prefetch(before, (k, ahead + _EARLY))
+                prefetch(memberships, (k, ahead + _EARLY))
                 factor = fill(values, 0)
                 for n in range(len(shifts)):
                     there = place + shifts[n]
@@ -178,7 +180,6 @@ def flicm_step(
             weigh(Fuzzy(m), costs, True)
             for k in range(clusters):
                 store(memberships, (k, tile), load(costs, k))
-                prefetch(memberships, (k, tile + _EARLY))
                 weight = power(load(costs, k), m) * load(mass, tile)
                 terms += weight * load(distances, k)
                 if trade_off is not None:

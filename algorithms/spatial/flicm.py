@@ -14,7 +14,7 @@ from fuzzsweep.algorithms.engine.tiles import Tiles
 from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.imaging.images import value_range
 from fuzzsweep.algorithms.imaging.neighbourhood import Neighbourhood, Window
-from fuzzsweep.algorithms.kernels.cmeans import partition
+from fuzzsweep.algorithms.kernels.cmeans import BLOCK, partition
 from fuzzsweep.algorithms.kernels.lanes import Array, aligned_zeros
 from fuzzsweep.algorithms.kernels.spatial import TradeOff, flicm_step
 from fuzzsweep.algorithms.sharing import read_only, shared
@@ -87,15 +87,22 @@ class FLICM(Spatial):
         clusters, tiles = self.n_clusters, frame.tiles
         stencil = frame.stencil(frame.near.weights)
         shape, labels = (clusters, *tiles.mass.shape), np.empty(tiles.mass.shape, np.int32)
-        before, memberships = aligned_zeros(shape, tiles.mass), aligned_zeros(shape, tiles.mass)
+        memberships = aligned_zeros(shape, tiles.mass)
+        borders = np.empty_like(memberships)  # only the few tiles between threads are touched
+        reach = int(stencil.shifts.max(initial=0)) // tiles.mass.shape[1] + 2  # in tiles
         tiles.run(partition, clusters, tiles.narrow(start), self._fuzzy, memberships, labels)
         sums, objective = np.empty((tiles.blocks, clusters, X.shape[1] + 1)), np.empty(tiles.blocks)
 
+        def copy_borders(first: int, last: int, values: Array) -> None:
+            start, stop = first * BLOCK, last * BLOCK
+            for near in (slice(max(start - reach, 0), start), slice(stop, stop + reach)):
+                borders[:, near] = memberships[:, near]
+
         def step(centres: Centres, labels: Array = labels[:0]) -> WeightedSums:
-            nonlocal before, memberships
-            before, memberships = memberships, before
-            model = tiles.mass, tiles.narrow(centres), float(self.m), trade_off, stencil, before
-            tiles.run(flicm_step, 3 * clusters, *model, memberships, labels, sums, objective)
+            model = tiles.mass, tiles.narrow(centres), float(self.m), trade_off, stencil, reach
+            outputs = memberships, labels, sums, objective
+            tiles.run(copy_borders, 3 * clusters)  # split between the threads as the step is
+            tiles.run(flicm_step, 3 * clusters, *model, borders, *outputs)
             return WeightedSums(np.add.reduce(sums), float(objective.sum()))
 
         centres = self._descend(samples, step, start)
