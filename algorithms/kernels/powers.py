@@ -71,6 +71,8 @@ def power(x: Lanes, exponent: float) -> Lanes:
     """x**exponent for 0 <= x <= 1 and exponent > 0, as cheaply as the exponent allows."""
     if exponent == 1:
         return x
+    if exponent == 2:
+        return where(x > _FLOORS[0 if is_single(x) else 1, 4], x * x, 0)
     halves = int(2 * exponent + 0.5)
     if not 0 < halves < 64 or abs(2 * exponent - halves) > 1e-12:
         return where(x > 0, exp2(log2(x) * exponent), 0)
