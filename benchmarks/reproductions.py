@@ -9,6 +9,7 @@ import pandas as pd
 from timing import run_sections, timed_command
 
 import fuzzsweep
+from fuzzsweep.pipeline.results.summaries import without_oracle
 from fuzzsweep.sweeps.sweep import open_sweep
 
 
@@ -33,7 +34,7 @@ def first():
     tables = {
         "published": results.published(),
         "oracle": results.table(),
-        "held-out": results.honest.table(),
+        "held-out": without_oracle(results).table(),
     }
     equal = tables["oracle"]["tsc"].notna()
     parts = {"equal K": equal, "fewer": ~equal}
@@ -51,7 +52,7 @@ def transfer():
     """Four models with and without transfer: mean geometric NMI"""
     results = run("kl-transfer")
     collapsed = results.selected.groupby("algorithm").collapsed.mean()
-    columns = {"oracle": results.table().mean(), "held-out": results.honest.table().mean()}
+    columns = {"oracle": results.table().mean(), "held-out": without_oracle(results).table().mean()}
     show(columns | {"collapsed": collapsed[results.algorithms]})
 
 

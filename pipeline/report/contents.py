@@ -21,6 +21,7 @@ from fuzzsweep.pipeline.report.scoreboard import Scoreboard
 from fuzzsweep.pipeline.report.wording import sentences
 from fuzzsweep.pipeline.results.manifest import SECONDS
 from fuzzsweep.pipeline.results.results import Results
+from fuzzsweep.pipeline.results.summaries import without_oracle
 from fuzzsweep.sweeps.measures import BUILT_IN
 
 
@@ -43,9 +44,9 @@ class Contents:
     def _honest_answer(self) -> str:
         """An oracle can make a lead significant all by itself."""
         results, measure = self.results, self._first.measure
-        if not is_oracle(results) or is_oracle(results.honest):
+        if not is_oracle(results) or is_oracle(without_oracle(results)):
             return ""
-        comparison = Scoreboard(results.honest, measure).comparison
+        comparison = Scoreboard(without_oracle(results), measure).comparison
         if not comparison or not comparison.pairs:
             return ""
         return verdict.restated("With honest parameters,", comparison, measure) + "."

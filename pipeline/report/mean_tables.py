@@ -16,7 +16,13 @@ from fuzzsweep.pipeline.report.wording import in_words, sentences, whole
 from fuzzsweep.pipeline.results.details import unmatched_classes
 from fuzzsweep.pipeline.results.results import Results
 from fuzzsweep.pipeline.results.scales import Pooling
-from fuzzsweep.pipeline.results.summaries import ROW, dataset_means, mean_deviations, unit_mean
+from fuzzsweep.pipeline.results.summaries import (
+    ROW,
+    dataset_means,
+    mean_deviations,
+    unit_mean,
+    without_oracle,
+)
 from fuzzsweep.sweeps.measures import Measure
 
 _MOST_CLASSES = 30  # of a dataset; with more, the truths' labels are regions and not classes
@@ -64,7 +70,7 @@ def all_summary_rows(board: Scoreboard, table: pd.DataFrame) -> pd.DataFrame:
     """With the honest means below an oracle's."""
     results, rows = board.results, summary_rows(board, table)
     if is_oracle(results) and results.manifest.grids and results.manifest.has_truth:
-        honest = Scoreboard(results.honest, board.measure)
+        honest = Scoreboard(without_oracle(results), board.measure)
         means = summary_rows(honest, honest.table).iloc[0]
         searched = [each.label for each in results.manifest.algorithms if each.search]
         rows.loc["Mean, honest"] = means.drop(searched)

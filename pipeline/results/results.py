@@ -24,7 +24,12 @@ from fuzzsweep.pipeline.results.inputs import Prepared, read_scene
 from fuzzsweep.pipeline.results.label_maps import HOW_TO_KEEP_MAPS
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.rows import SCENE, Rows
-from fuzzsweep.pipeline.results.summaries import comparable_parts, dataset_means, unit_mean
+from fuzzsweep.pipeline.results.summaries import (
+    comparable_parts,
+    dataset_means,
+    unit_mean,
+    without_oracle,
+)
 from fuzzsweep.pipeline.stats.comparison import Comparison
 from fuzzsweep.sweeps.adaptive import as_study
 from fuzzsweep.sweeps.sweep import Selection
@@ -195,13 +200,6 @@ class Results:
         other.choices = self.choices.under(select)
         return other
 
-    @cached_property
-    def honest(self) -> Self:
-        """These results without `oracle` selection in the grids."""
-        if self.choices.select != "oracle":
-            return self
-        return self.reselected(None if self.manifest.select == "oracle" else self.manifest.select)
-
     def optimism(self, metric: str | None = None) -> pd.DataFrame:
         """How much each grid gains if its parameters are chosen with the true labels.
 
@@ -216,18 +214,18 @@ class Results:
             The means `oracle` and `honest`, over the cases that have a score under both, and the
             `optimism`, which is positive where the oracle looks better, also if lower is better.
         """
-        best = self.reselected("oracle")
-        oracle, honest = best.table(metric), self.honest.table(metric)
+        best, fair = self.reselected("oracle"), without_oracle(self)
+        oracle, honest = best.table(metric), fair.table(metric)
         table = pd.DataFrame(
             {
                 "oracle": best.overall(metric, oracle.where(honest.notna())),
-                "honest": self.honest.overall(metric, honest.where(oracle.notna())),
+                "honest": fair.overall(metric, honest.where(oracle.notna())),
             }
         )
         ends = self.manifest.measure(metric).sign * table
         table["optimism"] = ends["oracle"] - ends["honest"]
         table = table.iloc[self.manifest.grids].dropna()
-        kinds = {split.selection for split in self.honest.choices.splits}
+        kinds = {split.selection for split in fair.choices.splits}
         table.attrs = {"selection": self.choices.describe(kinds), "selections": sorted(kinds)}
         return table
 

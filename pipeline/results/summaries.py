@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 ROW = ["dataset", "noise", "level"]  # of the table of means
 
 
+def without_oracle(results: "Results") -> "Results":
+    """The same fits, with no grid's parameters chosen by the labels that they are scored on."""
+    if results.choices.select != "oracle":
+        return results
+    select = results.manifest.select
+    return results.reselected(None if select == "oracle" else select)
+
+
 def unit_mean(results: "Results", table: pd.DataFrame) -> pd.Series:
     """Each column's mean over some of the scenes: first within each unit, then over those."""
     return table.groupby(results.units[table.index].to_numpy()).mean().mean()

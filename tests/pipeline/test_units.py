@@ -149,7 +149,7 @@ def test_optimism_is_the_oracles_gain_however_the_run_was_selected(tmp_path):
         assert each.optimism().loc["cut"].tolist() == [1, 0.75, 0.25]
         low, high, gain = each.optimism("voi").loc["cut"]
         assert gain == high - low > 0
-    assert oracle.honest.choices.kinds == {"held-out"}
+    assert oracle.optimism().attrs["selections"] == ["held-out"]
     with pytest.raises(ValueError, match="oracle"):
         results.reselected("orcale")
 
