@@ -8,17 +8,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzsweep.algorithms.counting import Counting
 from fuzzsweep.algorithms.deep.features import dinov2
 from fuzzsweep.algorithms.deep.figure import figure_and_ground
 from fuzzsweep.algorithms.deep.hierarchy import Hierarchy, agglomerate
 from fuzzsweep.algorithms.deep.photograph import photograph
 from fuzzsweep.algorithms.deep.sharpening import sharpened
 from fuzzsweep.algorithms.deep.superpixels import Superpixels, superpixels
-from fuzzsweep.algorithms.estimator import Clusterer, as_samples, check_clusters
+from fuzzsweep.algorithms.estimator import as_samples, check_clusters
 from fuzzsweep.algorithms.imaging.grid import Grid, Shape
 from fuzzsweep.algorithms.kernels.lanes import Array
 from fuzzsweep.algorithms.needs import Needs, keeps_inputs
-from fuzzsweep.algorithms.parameters import Flag, NonNegative, OptionalCount, OptionalPositive
+from fuzzsweep.algorithms.parameters import Flag, NonNegative, OptionalPositive
 from fuzzsweep.algorithms.sharing import shared
 
 _SUPERPIXELS = 1200
@@ -46,14 +47,15 @@ def _tree(
     colour: float,
     edges: bool,
 ) -> tuple[Hierarchy, Array]:
-    """The hierarchy, and the features of its superpixels."""
+    """The hierarchy, and the features and colours of its superpixels."""
     parts = shared(_superpixels, image, grid, count, denoise)
     features = sharpened(patches, parts, grid.cropped, smoothness)
-    return agglomerate(parts, features, grid, colour, edges), features
+    tree = agglomerate(parts, features, grid, colour, edges)
+    return tree, np.hstack([features, colour * parts.colours])
 
 
 @dataclass(eq=False, repr=False)
-class DeepRegions(Clusterer):
+class DeepRegions(Counting):
     """Segments a photograph into the things that it shows, by pretrained features.
 
     DINOv2's patch features are sharpened along the image's edges, and superpixels then merge by
@@ -73,7 +75,7 @@ class DeepRegions(Clusterer):
         How strongly neighbours of like colour share their features.
     edges : bool, default True
         Whether the border between two regions counts in the cost of merging them.
-    frame : float, default 0.3
+    frame : float, default 0.25
         With two regions, how strongly all that touches the image's frame is taken for one.
     denoise : bool, default True
         Whether impulses and white noise are removed first, if the image has any.
@@ -90,12 +92,11 @@ class DeepRegions(Clusterer):
         Whether the image has too few edges for `n_clusters` regions.
     """
 
-    n_clusters: OptionalCount = None  # type: ignore[assignment]
     scale: OptionalPositive = None
     colour: NonNegative = 0.6
     smoothness: NonNegative = 0.3
     edges: Flag = True
-    frame: NonNegative = 0.3
+    frame: NonNegative = 0.25
     denoise: Flag = True
 
     replaces_n_clusters = ("scale",)  # so a sweep that sets it does not pass the case's number

@@ -26,10 +26,6 @@ def _lattice(box: Grid, count: int) -> tuple[int, int]:
     return int(rows), int(columns)
 
 
-def _unit_length(tokens: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(tokens / np.linalg.norm(tokens, axis=2, keepdims=True))
-
-
 def _principal_components(features: NDArray[np.float32], count: int) -> NDArray[np.float32]:
     rows = features.reshape(-1, features.shape[2]).astype(np.float64)
     rows -= rows.mean(axis=0)
@@ -44,7 +40,6 @@ def dinov2(
     model: Annotated[str | Path, _MODEL] = DEFAULT_MODEL,
     patches: Annotated[int, _PATCHES] = 800,
     components: OptionalCount = 20,
-    mirror: Flag = False,
     denoise: Flag = True,
     image_shape: Shape | None = None,
     roi: ArrayLike | None = None,
@@ -63,8 +58,6 @@ def dinov2(
     components : int or None
         How many principal components of this image's unit-length tokens to keep. None keeps the
         tokens themselves, and only those can be compared between images.
-    mirror : bool
-        Whether to average with the mirror image's tokens, which takes twice as long.
     denoise : bool
         Whether impulses and white noise are removed first, if the image has any.
     image_shape, roi, spacing : optional
@@ -76,7 +69,8 @@ def dinov2(
         The patches tile the least box around the region. `features.interpolated` takes them to
         the pixels, as a sweep does for every method.
     """
-    check_parameters(dinov2, {"model": model, "patches": patches, "components": components})
+    settings = {"model": model, "patches": patches, "components": components, "denoise": denoise}
+    check_parameters(dinov2, settings)
     from fuzzsweep.algorithms.deep.photograph import photograph  # numba is slow to import
 
     image = np.asarray(image)
@@ -85,9 +79,8 @@ def dinov2(
     files, lattice = model_files(model), _lattice(grid.cropped, patches)
     from fuzzsweep.algorithms.deep.network import embed  # now that PyTorch is known to be there
 
-    tokens = _unit_length(embed(files, rgb, *lattice))
-    if mirror:
-        tokens = (tokens + _unit_length(embed(files, rgb[:, ::-1], *lattice))[:, ::-1]) / 2
+    tokens = embed(files, rgb, *lattice)
+    tokens /= np.linalg.norm(tokens, axis=2, keepdims=True)
     return tokens if components is None else _principal_components(tokens, components)
 
 

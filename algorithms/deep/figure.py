@@ -5,14 +5,27 @@ The top of the hierarchy is a poor guess at them, since a ground of sky and gras
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist, squareform
 
 from fuzzsweep.algorithms.deep.hierarchy import Hierarchy
 from fuzzsweep.algorithms.deep.superpixels import group_means
 from fuzzsweep.algorithms.kernels.lanes import Array
 
-_REGIONS = 60  # of the hierarchy, which the cut keeps whole
-_WIDTH = 0.5  # of the affinity, as a share of the mean squared distance
+# These were chosen on the Weizmann photographs that are not in the sweep `beyond`.
+_REGIONS = 40  # of the hierarchy, which the cut keeps whole
+_AXES = 5  # with more, a small oddity such as a date stamp is the easiest thing to cut off
+_WIDTH = 0.35  # of the affinity, as a share of the mean squared distance
+_SIZE_POWER = 0.8  # below 1, so that a small object holds its own against a wide ground
+
+
+def _affinities(means: Array, sizes: Array) -> Array:
+    """Between regions with these means (R, D), along their principal axes. They sum to 1."""
+    centred = means - sizes @ means
+    axes = np.linalg.svd(centred * np.sqrt(sizes)[:, None], full_matrices=False).Vh[:_AXES]
+    squares = squareform(pdist(centred @ axes.T, "sqeuclidean"))
+    links = np.exp(-squares / (_WIDTH * sizes @ squares @ sizes + 1e-12))
+    links *= np.outer(sizes, sizes) ** _SIZE_POWER
+    return np.asarray(links / links.sum())
 
 
 def figure_and_ground(hierarchy: Hierarchy, features: Array, frame: float) -> Array:
@@ -24,13 +37,11 @@ def figure_and_ground(hierarchy: Hierarchy, features: Array, frame: float) -> Ar
     regions, leaf_sizes = hierarchy.of_superpixels(_REGIONS), np.bincount(hierarchy.superpixels)
     labels = regions[hierarchy.superpixels]
     means, sizes = group_means(regions, features, leaf_sizes), np.bincount(labels) / len(labels)
-    squares = cdist(means, means, "sqeuclidean")
-    links = np.exp(-squares / (_WIDTH * sizes @ squares @ sizes + 1e-12)) * np.outer(sizes, sizes)
 
     image = hierarchy.grid.cropped.scatter(labels, -1)
     rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     exposure = np.bincount(rim[rim >= 0], minlength=len(sizes)) / len(rim)
-    links = links / links.sum() + frame * np.outer(exposure, exposure)
+    links = _affinities(means, sizes) + frame * np.outer(exposure, exposure)
 
     degrees = links.sum(axis=1)
     fiedler = eigh(np.diag(degrees) - links, np.diag(degrees), subset_by_index=(1, 1))[1][:, 0]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, sparse
 from skimage.color import rgb2lab
+from skimage.measure import block_reduce
 from skimage.segmentation import watershed
 
 from fuzzsweep.algorithms.imaging.grid import Grid
@@ -15,6 +16,7 @@ from fuzzsweep.algorithms.kernels.regions import after_merges, merge_neighbours
 from fuzzsweep.algorithms.scoring.contingency import renumbered
 
 _SIDE = 400  # pixels. The blurs below are for an image of this side, and grow with a larger one.
+_ENOUGH = 600  # pixels in the side. A larger image is shrunk towards that, by a whole factor.
 _GRAIN, _EDGE, _TEXTURE, _TEXTURE_EDGE, _SURROUND = 0.7, 1.2, 2.0, 3.0, 16.0
 _LAB_UNITS = np.array([100, 50, 50], np.float32)  # shading changes lightness more than hue
 _FAINT = 0.005  # an edge or a texture that is weaker than this hardly counts
@@ -74,8 +76,7 @@ def _basins(strength: Array, box: Grid) -> Array:
     return np.asarray(basins[*ndimage.distance_transform_edt(~box.roi, None, False, True)])
 
 
-def superpixels(rgb: Array, box: Grid, count: int) -> Superpixels:
-    """At most `count` of them: watershed basins of the gradient, merged by colour."""
+def _merged_basins(rgb: Array, box: Grid, count: int) -> Superpixels:
     side = math.sqrt(box.n_samples)
     zoom = max(1.0, side / _SIDE)
     lab = rgb2lab(rgb) / _LAB_UNITS
@@ -116,3 +117,21 @@ def superpixels(rgb: Array, box: Grid, count: int) -> Superpixels:
         sums[:, 2] / sums[:, 0],
         sums[:, 3] / sums[:, 0],
     )
+
+
+def superpixels(rgb: Array, box: Grid, count: int) -> Superpixels:
+    """At most `count` of them: watershed basins of the gradient, merged by colour.
+
+    A large image is shrunk first, by less than the width of the blur that finds its edges.
+    """
+    factor = min(math.isqrt(box.n_samples) // _ENOUGH, *box.shape)
+    if factor < 2:
+        return _merged_basins(rgb, box, count)
+    padding = [(0, -length % factor) for length in box.shape]
+    small = block_reduce(np.pad(rgb, [*padding, (0, 0)], "edge"), (factor, factor, 1), np.mean)
+    inside = None if box.roi is None else block_reduce(box.roi, factor, np.any)
+    blocks = Grid(small.shape[:2], inside)
+    parts = _merged_basins(small, blocks, count)
+    block_of = np.ix_(*(np.arange(length) // factor for length in box.shape))
+    labels = box.gather(blocks.scatter(parts.labels)[block_of])
+    return parts._replace(labels=labels, sizes=np.bincount(labels) / len(labels))

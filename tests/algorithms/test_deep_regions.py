@@ -97,6 +97,14 @@ def test_nothing_outside_the_region_is_read_even_between_its_parts():
     assert not expected.hierarchy_.contours()[~roi].any()
 
 
+def test_a_large_image_with_a_region_keeps_its_outlines():
+    y, x = np.indices((1201, 1403))
+    scene, roi = np.where(np.hypot(y - 610, x - 500) < 333, 2, y > 444), abs(x - y - 900) > 9
+    model = fitted(COLOURS[scene], shares(scene[:1200, :1400], 100), roi=roi)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(scene[roi], model.labels_) > 0.99
+
+
 def test_pixels_and_grey_levels_give_what_the_image_does():
     levels = np.rint(255 * picture(SCENE)).astype(np.uint8)
     model = clone(DeepRegions(4))

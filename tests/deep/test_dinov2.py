@@ -58,15 +58,10 @@ def test_the_features_are_those_of_the_librarys_own_pipeline():
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_all_components_keep_the_distances_and_a_mirror_makes_them_symmetric(tiny):
+def test_all_components_keep_the_distances(tiny):
     tokens, scores = (dinov2(CAT, model=tiny, patches=24, components=n) for n in (None, 99))
     gaps = [np.linalg.norm(each - each[0, 0], axis=2) for each in (tokens, scores)]
     np.testing.assert_allclose(*gaps, atol=1e-5)
-    left, right = (
-        dinov2(each, model=tiny, components=None, mirror=True, denoise=False)
-        for each in (CAT, CAT[:, ::-1])
-    )
-    np.testing.assert_allclose(left, right[:, ::-1], atol=1e-5)
 
 
 @pytest.mark.parametrize("variance", [0, 0.04])
