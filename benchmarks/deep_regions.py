@@ -41,7 +41,7 @@ def speed():
 
 def berkeley():
     """BSDS500 val: the defaults, and the best common scale with and without some parts"""
-    scales = {"name": OURS, "grid": {"scale": [2 ** (step / 2) for step in range(-5, 4)]}}
+    scales = {"name": OURS, "grid": {"scale": [2 ** (step / 2) for step in range(-6, 3)]}}
     sweep = {
         "name": "deep-berkeley",
         "metrics": ["pri", "voi", "covering", "boundary_f"],
@@ -54,7 +54,7 @@ def berkeley():
                 "name": OURS,
                 "label": "no edges",
                 "params": {"edges": False},
-                "grid": {"scale": [2 ** (step / 2) for step in range(-10, 0)]},
+                "grid": {"scale": [2 ** (step / 2) for step in range(-11, -1)]},
             },
         ],
         "trials": 1,

@@ -4,11 +4,13 @@ The top of the hierarchy is a poor guess at them, since a ground of sky and gras
 """
 
 import numpy as np
+from scipy import ndimage
 from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
 
 from fuzzsweep.algorithms.deep.hierarchy import Hierarchy
 from fuzzsweep.algorithms.deep.superpixels import group_means
+from fuzzsweep.algorithms.imaging.grid import Grid
 from fuzzsweep.algorithms.kernels.lanes import Array
 
 # These were chosen on the Weizmann photographs that are not in the sweep `beyond`.
@@ -28,6 +30,12 @@ def _affinities(means: Array, sizes: Array) -> Array:
     return np.asarray(links / links.sum())
 
 
+def _on_frame(box: Grid) -> Array:
+    """Whether each sample is on the outer edge of the image, or of its region of interest."""
+    filled = ndimage.binary_fill_holes(box.scatter(np.ones(box.n_samples, bool)))
+    return box.gather(~ndimage.binary_erosion(filled))
+
+
 def figure_and_ground(hierarchy: Hierarchy, features: Array, frame: float) -> Array:
     """Labels (N,) of 0 and 1, given the features (S, D) of at least two superpixels.
 
@@ -38,9 +46,8 @@ def figure_and_ground(hierarchy: Hierarchy, features: Array, frame: float) -> Ar
     labels = regions[hierarchy.superpixels]
     means, sizes = group_means(regions, features, leaf_sizes), np.bincount(labels) / len(labels)
 
-    image = hierarchy.grid.cropped.scatter(labels, -1)
-    rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    exposure = np.bincount(rim[rim >= 0], minlength=len(sizes)) / len(rim)
+    rim = labels[_on_frame(hierarchy.grid.cropped)]
+    exposure = np.bincount(rim, minlength=len(sizes)) / len(rim)
     links = _affinities(means, sizes) + frame * np.outer(exposure, exposure)
 
     degrees = links.sum(axis=1)

@@ -14,11 +14,11 @@ _REGION_POWERS = (1, 0.6, -0.2)  # see `merge_neighbours`
 _BORDER_POWERS = (0.8, 0.9, 0.4)  # of the features' gradient, the contrast and the texture edge
 _ROUGHNESS = 0.17  # its weight beside the colours
 _NEAR = 0.0125  # added to the distance between two centres, which may coincide
-_UNIT = 0.2  # the cost of a merge at the scale 1
+_UNIT = 0.25  # the cost of a merge at the scale 1
 
 
 class Hierarchy(NamedTuple):
-    """Nested segmentations of one image. A cut takes about a millisecond.
+    """Nested segmentations of one image.
 
     Attributes
     ----------

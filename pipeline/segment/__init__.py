@@ -48,8 +48,8 @@ def segment(
         default is "auto", which chooses "fuzzy-mrf" or "region-merging" from the image. It has no
         parameters, so with `params` the default is "region-merging".
     features : str, function or dict, optional
-        What the method clusters: "pixels" (the default), "lab", "gabor" or your own extractor. A
-        dict gives parameters too, as in `{"gabor": {"smoothing": 3}}`.
+        What the method clusters: "pixels" (the default), "lab", "gabor", "dinov2" or your own
+        extractor. A dict gives parameters too, as in `{"gabor": {"smoothing": 3}}`.
     source : path or array, or a list of them, optional
         Images to transfer from. They are read with the image's `range`, `axes` and `spacing`, and
         with its `roi` if that is "nonzero".

@@ -69,6 +69,14 @@ def test_two_regions_are_a_figure_and_a_ground_of_two_things():
     assert adjusted_rand_score(DISC.ravel(), without) < 0.5
 
 
+def test_the_edge_of_a_region_of_interest_is_its_frame():
+    roi = abs(Y - 48) / 48.5 + abs(X - 64) / 64.5 < 1
+    disc = np.hypot(Y - 52, X - 64) < 20
+    scene = np.where(disc, 2, Y > 44)
+    labels = fitted(picture(scene), shares(scene), 2, roi=roi).labels_
+    assert np.mean(labels == disc[roi]) > 0.97
+
+
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 40])
 def test_it_gives_as_many_regions_as_are_asked_for(count):
     model = fitted(picture(SCENE), shares(SCENE), count)

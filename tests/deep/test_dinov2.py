@@ -1,9 +1,11 @@
 """The real model, which is downloaded at the first run, and tiny ones with random weights."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,6 +95,15 @@ def test_the_estimator_the_function_the_command_and_a_sweep_agree(tmp_path):
         fuzzsweep.load(tmp_path / "run").labels("deep-regions", "cat"),
     ):
         assert adjusted_rand_score(expected, labels.ravel()) > 0.99
+
+
+def test_the_manuals_example_runs():
+    """Its block is marked `py`, which the tests of the other pages pass over."""
+    page = (Path(__file__).parents[2] / "docs/deep-regions.md").read_text("utf-8")
+    scope = {}
+    exec(re.search(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[1], scope)
+    assert (scope["cup"][200, 300], scope["cup"][10, 590]) == (1, 0)
+    assert scope["finer"].max() >= scope["model"].n_clusters_
 
 
 def test_on_berkeley_it_passes_region_merging_by_far(data, tmp_path):
