@@ -1,5 +1,6 @@
 """Results that were made elsewhere and saved as masks or labels, entered as one more algorithm."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -81,6 +82,7 @@ class Masks(Algorithm):
             raise SettingError("Each case needs its own mask: put {case} in the path.", "masks")
         fields = "{noise}, {level} and {draw}" if scenes[-1].draw else "{noise} and {level}"
         uses = Counter(files)
+        names_noise = bool(re.search("{(noise|level|draw)}", str(self.entry.masks)))
         # A mask is read and stored like a case, so that workers need not see the file.
         wanted = {
             file: Wanted(scene.dataset, _recipe(file, scene.facts), ("masks",))
@@ -90,7 +92,7 @@ class Masks(Algorithm):
         found = dict(zip(wanted, self._catalogue.describe([*wanted.values()]), strict=True))
         for scene, file in zip(scenes, files, strict=True):
             masks, absent, counts = found.get(file), "", scene.facts.cluster_counts
-            if uses[file] > 1 and scene.noise.steps:
+            if scene.noise.steps and (uses[file] > 1 or not names_noise):
                 masks, absent = None, f"has no masks for this noise: put {fields} in their path"
             elif masks is None:
                 absent = "has no mask for this case"

@@ -148,6 +148,17 @@ def test_labels_made_elsewhere_may_be_text(tmp_path):
     np.testing.assert_allclose(table["theirs"], table["ward"])
 
 
+def test_labels_of_the_clean_tables_are_not_scored_as_those_of_noisy_ones(tmp_path):
+    for name, X in TABLES.items():
+        for suffix in ("", "-outliers"):
+            np.save(tmp_path / f"{name}{suffix}.npy", ward(X))
+    clean = {"masks": str(tmp_path / "{case}.npy"), "label": "clean"}
+    noisy = {"masks": str(tmp_path / "{case}-{noise}.npy"), "label": "noisy"}
+    fits = run_here(sweep_of(clean, noisy, noise=[OUTLIERS]), tmp_path / "run").fits
+    found = set(zip(fits["algorithm"], fits["status"], strict=True))
+    assert found == {("clean", "skipped"), ("noisy", "ok")}
+
+
 def test_each_truth_is_scored_on_a_fit_with_its_own_number_of_clusters(tmp_path):
     X, fine = TABLES["t1"], TRUTHS["t1"]
     coarse = np.where(np.arange(60) % 7, fine // 2, 9)
