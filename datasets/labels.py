@@ -13,6 +13,8 @@ from fuzzsweep.datasets.case import Case, Truth
 if TYPE_CHECKING:
     import pandas as pd
 
+_FEWEST_ROWS = 20  # in fewer, a real feature may follow the classes by chance
+
 
 def _frame(file: Path, rows: int) -> "pd.DataFrame":
     """Read a file of labels without its header, which shows by a word that occurs nowhere below."""
@@ -73,6 +75,22 @@ def read_labels(given: Path | NDArray[Any], rows: int, *, is_truth: bool = True)
         return [truth_of(column) for _, column in _without_index(frame).items()]
     except ValueError as error:
         raise ValueError(f"{given if isinstance(given, Path) else '`truth`'}: {error}") from error
+
+
+def refuse_among_features(truth: Truth, values: NDArray[np.float64], names: list[Any]) -> None:
+    """Refuse a feature that codes the classes, as 0 1 2, -1 1 or 2 4 do. It gives them away."""
+    classes = len(truth.names)
+    if classes < 2 or len(values) < max(_FEWEST_ROWS, 2 * classes):
+        return
+    firsts = values[np.unique(truth.codes, return_index=True)[1]]  # a row of each class
+    may_be_codes = (firsts % 1 == 0).all(axis=0) & (np.ptp(firsts, axis=0) <= classes)
+    for column in np.flatnonzero(may_be_codes):
+        codes = firsts[:, column]
+        if len(set(codes)) == classes and (codes[truth.codes] == values[:, column]).all():
+            raise ValueError(
+                f"The column {names[column]!r} only repeats the labels as numbers, and would give "
+                "them away. Name it in `drop`."
+            )
 
 
 def ignoring(truth: Truth, labels: Collection[str]) -> Truth:

@@ -21,7 +21,7 @@ from fuzzsweep.datasets.case import Case, Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
 from fuzzsweep.datasets.finding import Found
 from fuzzsweep.datasets.identity import table_digest
-from fuzzsweep.datasets.labels import ignoring, read_labels
+from fuzzsweep.datasets.labels import ignoring, read_labels, refuse_among_features
 from fuzzsweep.datasets.settings import (
     COLUMN_NAMES,
     FILE_NAMES,
@@ -87,11 +87,12 @@ def _restored(column: Any) -> Any:
 
 def _labelled(read: Read, truth: Truths, ignore: tuple[str, ...]) -> "Samples":
     samples = read()
-    given = (
-        each for labels in truth for each in read_labels(_restored(labels), len(samples.values))
-    )
-    truths = (ignoring(each, ignore) if ignore else each for each in (*samples.truths, *given))
-    return samples._replace(truths=tuple(truths))
+    truths = list(samples.truths)
+    for labels in truth:
+        truths += read_labels(_restored(labels), len(samples.values))
+    for each in truths:
+        refuse_among_features(each, samples.values, samples.names)
+    return samples._replace(truths=tuple(ignoring(t, ignore) if ignore else t for t in truths))
 
 
 def table_case(read: Read, scale: Scale, truth: Truths = (), ignore: tuple[str, ...] = ()) -> Case:

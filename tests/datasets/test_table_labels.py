@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import savemat
+from sklearn.datasets import load_iris
 from small_table import CODES, CSV, FRAME, X, check, from_text, table
 
 from fuzzsweep import score
@@ -33,6 +34,22 @@ def test_what_would_give_away_or_split_the_classes_is_refused(tmp_path):
         with pytest.raises(ValueError, match=f"Row 5.*'{slip}' beside 'hiver'"):
             from_text(tmp_path, CSV.replace("45,hiver", f"45,{slip}"), label=-1)
     assert table(data=X, label=["AA", "Aa", "aa", "aa"]).n_clusters == 3
+
+
+def test_the_labels_are_refused_as_a_feature():
+    iris = load_iris(as_frame=True)
+    species = iris.target_names[iris.target]
+    frame = iris.frame.assign(species=species)
+    for written in (
+        {"data": frame, "label": "species"},
+        {"data": iris.frame, "truth": species},
+        {"data": iris.frame.assign(target=np.sign(iris.target) * 2 - 1), "label": iris.target > 0},
+    ):
+        with pytest.raises(ValueError, match="'target' only repeats the labels"):
+            table(**written)
+        assert table(**written, drop="target").data.shape == (150, 4)
+    for real in (iris.target // 2, iris.target * 2.5, iris.target.shift(fill_value=0)):
+        assert table(data=frame.assign(target=real), label="species").data.shape == (150, 5)
 
 
 def test_whole_numbers_in_the_two_spellings_of_pandas_are_refused(tmp_path):
