@@ -21,6 +21,10 @@ def location_of(store: str | None, run: Path) -> str:
     return store or str((run / CASES).absolute())
 
 
+def variations_in(run: Path) -> list[Path]:
+    return sorted(file.parent for file in (run / VARIATIONS).glob(f"*/{MANIFEST}"))
+
+
 def check_usable(run: Path) -> None:
     """Refuse a place that holds anything but a run, or the remains of one."""
     if not run.exists():

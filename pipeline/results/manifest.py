@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.files.writing import replace_file
 from fuzzsweep.datasets.stored_case import entry_name
-from fuzzsweep.pipeline.results.folder import MANIFEST
+from fuzzsweep.pipeline.results.folder import MANIFEST, variations_in
 from fuzzsweep.pipeline.results.journal import Key
 from fuzzsweep.sweeps.adaptive import Evaluation
 from fuzzsweep.sweeps.measures import Measure
@@ -224,6 +224,8 @@ class Manifest(BaseModel):
     def read(cls, run: Path) -> "Manifest":
         file = run / MANIFEST
         if not file.is_file():
+            if within := ", ".join(map(str, variations_in(run))):
+                raise ValueError(f"{run} holds only variations. Name one of them: {within}")
             raise ValueError(f"{run} is not a run: it has no {MANIFEST}.")
         try:
             content = pydantic_core.from_json(file.read_bytes())

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from fuzzsweep.pipeline.results.folder import VARIATIONS, variations_in
 from fuzzsweep.pipeline.results.manifest import (
     FORMAT,
     AlgorithmRecord,
@@ -26,6 +27,7 @@ Cell: TypeAlias = tuple[SceneName, str]  # a scene, and an algorithm's label in 
 Item = TypeVar("Item")
 
 _NOT_RUN = "was not run on this case in any of the merged runs"
+_LISTED = 5  # names in a remark
 _SELECTION = ("select", "folds", "aggregate")
 
 
@@ -345,6 +347,26 @@ class Joining:
         if len({part.manifest.sweep["seed"] for part in self.parts}) > 1:
             self.remarks.append("The runs differ in `seed`.")
 
+    def _remark_on_absent(self, merged: Manifest) -> None:
+        """A part may have been forgotten, or lie unnoticed within the folder of another."""
+        held = {f"{scene.dataset}/{scene.case}" for scene in self._scenes}
+        absent = [name for name in merged.all_cases if name not in held]
+        absent += [label for label in merged.all_algorithms if label not in self._algorithms]
+        if absent:
+            more = f" and {len(absent) - _LISTED:,} more" if len(absent) > _LISTED else ""
+            self.remarks.append(
+                f"The sweep also has {', '.join(absent[:_LISTED])}{more}, which none of the merged "
+                "runs has."
+            )
+        named = {part.folder.resolve() for part in self.parts}
+        for part in (each for each in self.parts if each.manifest.variation):
+            self.remarks += (
+                f"{part.folder.name}/{VARIATIONS}/{each.name} is a run of its own, and is merged "
+                "only if it is named."
+                for each in variations_in(part.folder)
+                if each.resolve() not in named
+            )
+
     def _sweep(self) -> dict[str, Any]:
         """The first part's, with the datasets and algorithms of all."""
         datasets = (each for part in self.parts for each in part.manifest.sweep["datasets"])
@@ -392,6 +414,7 @@ class Joining:
                 "studies": [study for _, study in studies],
             }
         )
+        self._remark_on_absent(merged)
         self._remark_on_searches(merged, [part for part, _ in studies])
         self._remark_on_grids(merged)
         merged.remarks = list(_ranks(self.remarks))

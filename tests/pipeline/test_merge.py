@@ -256,3 +256,21 @@ def test_a_merge_that_is_killed_at_any_moment_loses_nothing(tmp_path, out):
         fits = fuzzsweep.load("runs/a").fits.query("case == 'target-1'")
         assert_same_rows(fits.drop(columns="hd95"), first.fits.drop(columns="hd95"))
         assert_same_results(merged("runs/a", "b", out=f"runs/{out}"), whole)
+
+
+def test_a_part_that_was_left_out_is_missed():
+    sweep = SMALL | {"trials": 1}
+    run_here(sweep, "a", cases="*1", algorithms="fcm")
+    run_here(sweep, "b", cases="*2", algorithms="fcm")
+    within = run_here(sweep, "b", cases="*3", algorithms="fcm").folder
+    absent, unnamed = merged("a", "b").remarks
+    assert "also has mosaic/target-3, kmeans, which none" in absent
+    assert unnamed.startswith(f"b/variations/{within.name} is a run of its own")
+    (absent,) = merged("a", "b", within).remarks
+    assert "also has kmeans, which none" in absent
+
+
+def test_a_folder_of_variations_alone_says_which_to_name():
+    part = run_here(SMALL, None, algorithms="fcm").folder
+    with pytest.raises(ValueError, match=f"holds only variations.*{part.name}"):
+        merged(part.parents[1], part)
