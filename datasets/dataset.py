@@ -82,6 +82,7 @@ class NamedCase(NamedTuple):
 
 class Dataset(CaseSettings):
     shorthand = None
+    null_is_default = True
     summary: ClassVar[str] = ""  # for `fuzzsweep list`
     default_features: ClassVar[str] = "pixels"
 

@@ -76,6 +76,8 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
     shorthand: ClassVar[str | None] = None  # the key that a bare value stands for
+    # Not where null may be a value, as in a case that opts out of its dataset's `source`.
+    null_is_default: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod
@@ -85,7 +87,11 @@ class Settings(BaseModel):
         for key in written:
             if key not in cls.model_fields:
                 raise SettingError(unknown("key", key, cls.model_fields), key)
-        return written
+        return {
+            key: value
+            for key, value in written.items()
+            if value is not None or not cls.null_is_default or cls.model_fields[key].is_required()
+        }
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,8 @@ class Range(Settings):
 
 
 class Search(Settings):
+    null_is_default = True
+
     evaluations: Annotated[Whole, Field(le=10_000)] = 30
     space: Annotated[dict[str, Range], Field(min_length=1)]
     sampler: Literal["tpe", "random", "qmc"] = "tpe"
@@ -124,6 +126,7 @@ class Entry(Settings):
     """One item of `algorithms`."""
 
     shorthand = "name"
+    null_is_default = True
 
     name: Any = None
     masks: str | None = None  # instead of a name: the files of results made elsewhere
@@ -174,6 +177,7 @@ class Entry(Settings):
 
 class MetricEntry(Settings):
     shorthand = "name"
+    null_is_default = True
 
     name: Any
     label: str | None = None
@@ -189,6 +193,8 @@ def _kind_of(dataset: dict[Any, Any]) -> type[Settings] | None:
 
 
 class Sweep(Settings):
+    null_is_default = True
+
     name: str
     description: str = ""
     extends: Annotated[Any, FILE_NAMES] = None  # a sweep whose keys hold where this one is silent

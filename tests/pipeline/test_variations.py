@@ -154,3 +154,12 @@ def test_from_the_command_line(tmp_path):
     assert said["computed"] == 2
     assert "trials=1" in (tmp_path / said["folder"] / "report.html").read_text("utf-8")
     assert json.loads(command("plan", "sweep.yaml", "--json", cwd=tmp_path).stdout)["done"] == 2
+
+
+def test_null_takes_a_key_back_to_its_default(tmp_path):
+    table = write_table(tmp_path / "t.csv")
+    sweep = SWEEP | {"metrics": ["ari"], "datasets": [table | {"scale": "standard"}]}
+    keys = ("trials", "metrics", "algorithms.fcm.grid", "datasets.t.scale")
+    varied = run_here(write_sweep(tmp_path, **sweep), "a", set=[f"{key}=null" for key in keys])
+    plain = run_here({"datasets": [table], "algorithms": ["kmeans", "fcm"]}, "b")
+    assert_same_rows(varied.fits, plain.fits)
