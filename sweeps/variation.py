@@ -28,17 +28,20 @@ def _texts(given: Patterns) -> tuple[str, ...]:
     return () if given is None else tuple(map(str, listed(given)))
 
 
-def _name_of(item: Any) -> str:
+def _name_of(item: Any, where: Where) -> str:
+    """Within `datasets`, `label` is a table's column of classes, and names nothing."""
     if not isinstance(item, dict):
         return str(item)
-    return str(next((item[key] for key in ("label", "name", "kind") if item.get(key)), ""))
+    is_data = where[0] == "datasets" and where[-1] != "noise"
+    keys = ("name", "kind") if is_data else ("label", "name", "kind")
+    return str(next((item[key] for key in keys if item.get(key)), ""))
 
 
 def _step(node: Any, key: str, where: Where) -> tuple[str | int, str]:
     """The item of `node` that a dotted key begins with, and the rest of the key."""
     if isinstance(node, list):
         steps: dict[str, Any] = {str(i): i for i in range(len(node))}
-        steps |= {_name_of(item): i for i, item in reversed(list(enumerate(node)))}
+        steps |= {_name_of(item, where): i for i, item in reversed(list(enumerate(node)))}
     else:
         steps = {str(each): each for each in node}
     if found := [name for name in steps if f"{key}.".startswith(f"{name}.")]:

@@ -163,3 +163,10 @@ def test_null_takes_a_key_back_to_its_default(tmp_path):
     varied = run_here(write_sweep(tmp_path, **sweep), "a", set=[f"{key}=null" for key in keys])
     plain = run_here({"datasets": [table], "algorithms": ["kmeans", "fcm"]}, "b")
     assert_same_rows(varied.fits, plain.fits)
+
+
+def test_a_table_goes_by_its_name_and_not_by_its_column_of_labels(tmp_path):
+    tables = [write_table(tmp_path / f"{name}.csv") for name in "st"]
+    variation = Variation.of(["datasets.t.scale=standard"], None, None)
+    sweep, _ = open_sweep({"datasets": tables, "algorithms": ["fcm"]}, variation)
+    assert [each.get("scale") for each in sweep.datasets] == [None, "standard"]
