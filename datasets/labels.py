@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 20  # in fewer, a real feature may follow the classes by chance
 
 
-def _frame(file: Path, rows: int) -> "pd.DataFrame":
-    """Read a file of labels without its header, which shows by a word that occurs nowhere below."""
+def _frame(file: Path, rows: int, *, numbered: bool) -> "pd.DataFrame":
+    """Read a file of labels without its header, which shows by a word that occurs nowhere below.
+
+    Where the table's header is `numbered` 0, 1, 2..., as pandas writes it, this one may be so too.
+    """
     from fuzzsweep.datasets.frames import options_of, read_frame
 
     if "header" not in options_of(file):
@@ -28,7 +31,8 @@ def _frame(file: Path, rows: int) -> "pd.DataFrame":
     first, rest = bare.iloc[0], bare.iloc[1:]
     has_word = any(isinstance(cell, str) for cell in first[~rest.eq(first).any()])
     # One row too many is no header by itself: that would shift every label unseen.
-    if has_word or first.isna().iloc[0]:
+    is_numbered = numbered and len(rest) == rows and first.tolist() == list(range(len(first)))
+    if has_word or is_numbered or first.isna().iloc[0]:
         return rest.infer_objects()
     return bare
 
@@ -54,12 +58,14 @@ def _refuse_constant(frame: "pd.DataFrame") -> None:
             raise ValueError(f"Every row of the column {name!r} has one value. Remove that column.")
 
 
-def read_labels(given: Path | NDArray[Any], rows: int, *, is_truth: bool = True) -> list[Truth]:
+def read_labels(
+    given: Path | NDArray[Any], rows: int, *, is_truth: bool = True, numbered: bool = False
+) -> list[Truth]:
     """Each column of a file or an array, which must have a label for each of a table's rows."""
     from fuzzsweep.datasets.frames import as_frame
     from fuzzsweep.datasets.samples import truth_of
 
-    frame = _frame(given, rows) if isinstance(given, Path) else as_frame(given)
+    frame = _frame(given, rows, numbered=numbered) if isinstance(given, Path) else as_frame(given)
     try:
         if frame.shape == (1, rows):
             frame = frame.T.infer_objects()

@@ -87,9 +87,9 @@ def _restored(column: Any) -> Any:
 
 def _labelled(read: Read, truth: Truths, ignore: tuple[str, ...]) -> "Samples":
     samples = read()
-    truths = list(samples.truths)
+    truths, numbered = list(samples.truths), samples.names[:2] == ["0", "1"]
     for labels in truth:
-        truths += read_labels(_restored(labels), len(samples.values))
+        truths += read_labels(_restored(labels), len(samples.values), numbered=numbered)
     for each in truths:
         refuse_among_features(each, samples.values, samples.names)
     return samples._replace(truths=tuple(ignoring(t, ignore) if ignore else t for t in truths))

@@ -52,6 +52,15 @@ def test_the_labels_are_refused_as_a_feature():
         assert table(data=frame.assign(target=real), label="species").data.shape == (150, 5)
 
 
+@pytest.mark.parametrize(("suffix", "save"), [("csv", "to_csv"), ("xlsx", "to_excel")])
+def test_a_table_and_its_labels_may_both_have_the_numbers_of_pandas_on_top(tmp_path, suffix, save):
+    for name, values in {"x": pd.DataFrame(X), "y": pd.Series(CODES), "named": FRAME}.items():
+        getattr(values, save)(tmp_path / f"{name}.{suffix}", index=False)
+    check(table(tmp_path, path=f"x.{suffix}", truth=f"y.{suffix}", header=True))
+    with pytest.raises(ValueError, match="It has 5 labels"):
+        table(tmp_path, path=f"named.{suffix}", truth=f"y.{suffix}", drop=-1)
+
+
 def test_whole_numbers_in_the_two_spellings_of_pandas_are_refused(tmp_path):
     part = FRAME.iloc[:, :2].assign(c=CODES)
     joined = part.to_csv(index=False) + part.astype(float).to_csv(index=False, header=False)
