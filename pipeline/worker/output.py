@@ -10,6 +10,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import IO, Any, Protocol
 
 _KEPT = 2000  # bytes at each end of a fit's output
+_OUR_LEVEL = logging.INFO - 1  # unlike INFO itself, no user's code has set it
 
 
 def ends_of(file: IO[bytes]) -> str:
@@ -105,6 +106,7 @@ class Output:
         self._filters: list[Any] | None = None  # with those that the user's code has added
         self._of_batch: dict[str, None] = {}
         self._of_fit: set[str] | None = None
+        self._sets_level = False  # from a bare root logger on, until the user's code sets one
 
     def write(self, text: str) -> None:
         self._capture.file.write(text.encode(errors="backslashreplace"))
@@ -141,8 +143,10 @@ class Output:
         root, last_resort = logging.getLogger(), logging.lastResort or logging.NullHandler()
         levels, ours = (root.level, last_resort.level), logging.StreamHandler(self)
         streams = [getattr(handler, "stream", None) for handler in root.handlers]
+        self._sets_level |= not streams
+        if self._sets_level and root.level > logging.INFO:
+            root.setLevel(_OUR_LEVEL)
         if not streams:
-            root.setLevel(min(root.level, logging.INFO))
             last_resort.setLevel(logging.INFO)
         elif sys.stdout not in streams and sys.stderr not in streams:
             root.addHandler(ours)
@@ -151,8 +155,10 @@ class Output:
         finally:
             root.removeHandler(ours)
             last_resort.setLevel(levels[1])
-            if not root.handlers:
+            if root.level == _OUR_LEVEL:
                 root.setLevel(levels[0])
+            else:
+                self._sets_level = False
 
     @contextmanager
     def capturing(self) -> Iterator[None]:

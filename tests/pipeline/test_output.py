@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sweeping import command, run_here
 
 import fuzzsweep
-from fuzzsweep.pipeline.worker.output import ends_of
+from fuzzsweep.pipeline.worker.output import Output, Streams, ends_of
 
 METHODS = """
 import ctypes, logging, os, subprocess, sys, time, warnings
@@ -109,6 +109,16 @@ def test_without_workers_prints_also_show_and_the_callers_settings_come_back(tmp
     assert (root.level, root.handlers, sys.stdout, sys.stderr) == before
     assert "out 0" in capsys.readouterr().out
     assert results.fits["output"][0].startswith("out 0\nerr 0\n")
+
+
+def test_a_call_of_logging_itself_leaves_the_callers_level_alone(monkeypatch):
+    root, output = logging.getLogger(), Output(Streams())
+    monkeypatch.setattr(root, "handlers", [])
+    for _ in range(2):
+        with output.capturing():
+            logging.info("step")  # which sets logging up, with no level
+            assert output.end_fit() == "INFO:root:step\n"
+        assert root.level == logging.WARNING
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the C library and echo")
