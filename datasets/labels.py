@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzsweep.algorithms.parameters import unknown
 from fuzzsweep.algorithms.scoring.contingency import NOISE
 from fuzzsweep.datasets.case import Case, Truth
 
@@ -97,6 +98,15 @@ def refuse_among_features(truth: Truth, values: NDArray[np.float64], names: list
                 f"The column {names[column]!r} only repeats the labels as numbers, and would give "
                 "them away. Name it in `drop`."
             )
+
+
+def check_ignored(truths: list[Truth], labels: Collection[str]) -> None:
+    """A mistyped `ignore` would leave the noise points to be scored as one more class."""
+    names = {name.casefold(): name for truth in truths for name in truth.names}
+    if not any(label.casefold() in names for label in labels):
+        raise ValueError(
+            f"`ignore` matches no row. {unknown('label', min(labels), names.values())}"
+        )
 
 
 def ignoring(truth: Truth, labels: Collection[str]) -> Truth:

@@ -21,7 +21,7 @@ from fuzzsweep.datasets.case import Case, Recipe, as_argument
 from fuzzsweep.datasets.dataset import CaseSettings, Dataset, SourceSettings, none_or_more
 from fuzzsweep.datasets.finding import Found
 from fuzzsweep.datasets.identity import table_digest
-from fuzzsweep.datasets.labels import ignoring, read_labels, refuse_among_features
+from fuzzsweep.datasets.labels import check_ignored, ignoring, read_labels, refuse_among_features
 from fuzzsweep.datasets.settings import (
     COLUMN_NAMES,
     FILE_NAMES,
@@ -85,18 +85,30 @@ def _restored(column: Any) -> Any:
     return column
 
 
-def _labelled(read: Read, truth: Truths, ignore: tuple[str, ...]) -> "Samples":
+def _labelled(
+    read: Read, truth: Truths, ignore: tuple[str, ...], *, alone: bool = False
+) -> "Samples":
+    """Unless a table is `alone`, `ignore` may be meant for others."""
     samples = read()
     truths, numbered = list(samples.truths), samples.names[:2] == ["0", "1"]
     for labels in truth:
         truths += read_labels(_restored(labels), len(samples.values), numbered=numbered)
+    if alone and ignore:
+        check_ignored(truths, ignore)
     for each in truths:
         refuse_among_features(each, samples.values, samples.names)
     return samples._replace(truths=tuple(ignoring(t, ignore) if ignore else t for t in truths))
 
 
-def table_case(read: Read, scale: Scale, truth: Truths = (), ignore: tuple[str, ...] = ()) -> Case:
-    values, _, truths = _labelled(read, truth, ignore)
+def table_case(
+    read: Read,
+    scale: Scale,
+    truth: Truths = (),
+    ignore: tuple[str, ...] = (),
+    *,
+    alone: bool = False,
+) -> Case:
+    values, _, truths = _labelled(read, truth, ignore, alone=alone)
     return Case("table", scaled(values, scale, values), truths, digest=table_digest(values))
 
 
@@ -252,7 +264,8 @@ class Table(TableCase, Dataset):
                 raise SettingError(message, "ignore")
         truth = tuple(_as_truth(each.given) for each in labels)
         read = case.reader(table.given, shared)
-        return partial(table_case, read, self.scale, truth, tuple(case.ignore))
+        alone = len(self._tables) == 1 and table.outright and not case.source
+        return partial(table_case, read, self.scale, truth, tuple(case.ignore), alone=alone)
 
     def sources_of(self, case: "Table", seed: int) -> tuple[Recipe, ...]:
         """A source inherits the settings of its case, which may differ from the dataset's."""

@@ -61,6 +61,12 @@ def test_a_table_and_its_labels_may_both_have_the_numbers_of_pandas_on_top(tmp_p
         table(tmp_path, path=f"named.{suffix}", truth=f"y.{suffix}", drop=-1)
 
 
+def test_ignore_must_match_a_label_of_a_table_that_is_alone():
+    with pytest.raises(ValueError, match=r"matches no row.*Did you mean 'hiver'"):
+        table(data=FRAME, label=-1, ignore="hivre")
+    check(table(data={"one of a suite": FRAME}, label=-1, ignore="noise"))
+
+
 def test_whole_numbers_in_the_two_spellings_of_pandas_are_refused(tmp_path):
     part = FRAME.iloc[:, :2].assign(c=CODES)
     joined = part.to_csv(index=False) + part.astype(float).to_csv(index=False, header=False)
