@@ -85,13 +85,16 @@ def read_labels(
 
 
 def refuse_among_features(truth: Truth, values: NDArray[np.float64], names: list[Any]) -> None:
-    """Refuse a feature that codes the classes, as 0 1 2, -1 1 or 2 4 do. It gives them away."""
+    """Refuse a feature that codes the classes, as 0 1 2, -1 1 or 2 4 do. It gives them away.
+
+    A lone column, or one without a name, is more likely a coordinate of constructed data.
+    """
     classes = len(truth.names)
-    if classes < 2 or len(values) < max(_FEWEST_ROWS, 2 * classes):
+    if classes < 2 or len(names) < 2 or len(values) < max(_FEWEST_ROWS, 2 * classes):
         return
     firsts = values[np.unique(truth.codes, return_index=True)[1]]  # a row of each class
     may_be_codes = (firsts % 1 == 0).all(axis=0) & (np.ptp(firsts, axis=0) <= classes)
-    for column in np.flatnonzero(may_be_codes):
+    for column in np.flatnonzero(may_be_codes & [isinstance(name, str) for name in names]):
         codes = firsts[:, column]
         if len(set(codes)) == classes and (codes[truth.codes] == values[:, column]).all():
             raise ValueError(

@@ -48,6 +48,7 @@ def test_the_labels_are_refused_as_a_feature():
         with pytest.raises(ValueError, match="'target' only repeats the labels"):
             table(**written)
         assert table(**written, drop="target").data.shape == (150, 4)
+    assert table(data=iris.frame.to_numpy(), label=species).data.shape == (150, 5)
     for real in (iris.target // 2, iris.target * 2.5, iris.target.shift(fill_value=0)):
         assert table(data=frame.assign(target=real), label="species").data.shape == (150, 5)
 
