@@ -31,7 +31,7 @@ def _cost(objective: Objective, regions: Gaussians) -> float:
 
 def partitions(objective: Objective, cells: Cells, seed: int) -> Iterator[Gaussians]:
     """Under each prior, those that merging passes through from `MOST_REGIONS` down to two."""
-    priors = [*plausible(cells), _FIRM]
+    priors = [*plausible(cells, 2), _FIRM]
     seeds = np.random.default_rng(seed).integers(2**31, size=len(priors)).tolist()
     for prior, start in zip(priors, superpixels(cells, _START, seeds), strict=True):
         under = prior.applied(objective, cells)

@@ -150,7 +150,7 @@ class FuzzyRegionMerging(Counting):
     ) -> Array:
         """Of the pixels, (N, K): from the best of the starts, settled again on any finer cells."""
         cells = levels[0]
-        priors = plausible(cells) if self.smoothness is None else [Prior(self.smoothness)]
+        priors = plausible(cells, k) if self.smoothness is None else [Prior(self.smoothness)]
         seeds = np.random.default_rng(seed).integers(2**31, size=max(self.n_init, len(priors)))
         starts = superpixels(cells, k + self.surplus, seeds.tolist())
         objective = self._objective(cells, borrowed, 1)

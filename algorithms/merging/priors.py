@@ -30,19 +30,21 @@ _TEXTURED = 3.0  # the usual step between adjacent cells' texture features, at l
 _LOOSE = 0.2  # a smoothness at which cells choose nearly alone
 _SETTLED = 1.0  # the smoothness of small parts, once their regions are known
 
-COMPACT, SCATTERED = Prior(5.0), Prior(1.5, small_parts=True)
+_SCATTERED = Prior(1.5, small_parts=True)
 
 
-def plausible(cells: Cells) -> list[Prior]:
-    """Small parts are tried only if most of the image is textured.
+def plausible(cells: Cells, n_clusters: int) -> list[Prior]:
+    """Compact regions; and small parts too, if most of the image is textured.
 
-    Elsewhere a weak prior wins by cutting up shading, which no region's Gaussian describes.
+    Elsewhere a weak prior wins by cutting up shading, which no region's Gaussian describes. The
+    more regions there are, the more readily one goes to shading, so the more a border must cost.
     """
+    compact = Prior(2.5 * min(n_clusters, 4))
     textures = cells.features[:, cells.colours.shape[2] :]
     if not textures.size:
-        return [COMPACT, SCATTERED]
+        return [compact, _SCATTERED]
     steps = np.square(textures[neighbours(cells.grid)[:, 0]] - textures).mean(axis=1)
-    return [COMPACT, SCATTERED] if np.median(steps) > _TEXTURED**2 else [COMPACT]
+    return [compact, _SCATTERED] if np.median(steps) > _TEXTURED**2 else [compact]
 
 
 class End(NamedTuple):
