@@ -2,9 +2,11 @@
 
     python benchmarks/auto.py [families] [parts] [picture]
 
-The first two need the public datasets. Times are CPU time on one thread.
+The first two need the public datasets. Times are CPU time on one thread. FAMILIES=pages,usc
+measures some families only.
 """
 
+import os
 import time
 from functools import partial
 from itertools import islice
@@ -111,9 +113,9 @@ def choice(family, picture):
 
 def families():
     """Mean scores, with those of auto without each of its tests, and the time that choosing adds"""
-    for family, pictures in FAMILIES.items():
+    for family in os.environ.get("FAMILIES", ",".join(FAMILIES)).split(","):
         rows = []
-        for picture, truths in pictures():
+        for picture, truths in FAMILIES[family]():
             able = list(METHODS)[: 2 if picture.grid.ndim == 3 else 3]
             fits = {name: measured(family, METHODS[name], picture, truths) for name in able}
             row = {name: score for name, (score, _) in fits.items()}

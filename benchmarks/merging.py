@@ -1,16 +1,22 @@
 """The figures of docs/region-merging.md. Times are CPU time on one thread.
 
-    python benchmarks/merging.py [speed] [large] [beyond] [sources] [berkeley]
+    python benchmarks/merging.py [speed] [large] [released] [beyond] [sources] [berkeley]
 
 The last three run or resume sweeps under runs/, and need the public datasets. `large` reports the
-peak memory of the process, so run it alone.
+peak memory of the process, so run it alone. `released` needs the datasets too, and RELEASED_PYTHON,
+the interpreter of an environment with fuzzsweep 0.1.0.
 """
 
 import os
+import pickle
 import resource
+import sys
 from functools import partial
+from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pandas as pd
+from auto import WEIZMANN, cases, mosaics
 from rough import noisy_pixels
 from scipy.stats import wilcoxon
 from skimage.segmentation import felzenszwalb
@@ -47,6 +53,47 @@ def large():
         (seconds,) = best_times(fitting(photograph((side, side))), repeats=1)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(f"{side**2 / 1e6:3.0f} megapixels {seconds:6.1f} s {peak:5.2f} GiB")
+
+
+def _answer(peer, picture, k):
+    pickle.dump((picture.grid.scatter(picture.X), k), peer.stdin)
+    peer.stdin.flush()
+    labels, seconds = pickle.load(peer.stdout)
+    return picture.grid.scatter(labels), seconds
+
+
+def released():
+    """The scores and CPU seconds of version 0.1.0 and of this one, which take turns"""
+    script = Path(__file__).with_name("peer_merging.py")
+    start = partial(Popen, stdin=PIPE, stdout=PIPE)
+    families = [
+        ("mosaics", mosaics(0, 0.01, 0.04), None, "ca"),
+        ("berkeley", cases({"kind": "bsds", "split": "val"}), 5, "covering"),
+        ("weizmann", cases(WEIZMANN, (0, 0.04)), None, "ca"),
+    ]
+    with (
+        start([os.environ["RELEASED_PYTHON"], script]) as old,
+        start([sys.executable, script]) as new,
+    ):
+        for family, pictures, k, metric in families:
+            rows = []
+            for picture, truths in pictures:
+                maps, times = zip(
+                    *(_answer(p, picture, k or picture.k) for p in (old, new)), strict=True
+                )
+                scores = [
+                    fuzzsweep.score(each, truths if k else truths[0], [metric])[metric]
+                    for each in maps
+                ]
+                rows.append([*scores, *times])
+            table = pd.DataFrame(rows, columns=["old", "new", "old s", "new s"])
+            times = table[["old s", "new s"]].iloc[1:].mean()  # the first fit loads the kernels
+            print(
+                f"{family} {len(table)}: {metric} {table.old.mean():.3f} to {table.new.mean():.3f} "
+                f"(standard error {(table.new - table.old).sem():.3f}), "
+                f"{times['old s']:.3f} s to {times['new s']:.3f} s",
+                flush=True,
+            )
 
 
 def selected(sweep):
@@ -98,4 +145,4 @@ def berkeley():
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
     with threadpool_limits(1):
-        run_sections(speed, large, beyond, sources, berkeley)
+        run_sections(speed, large, released, beyond, sources, berkeley)

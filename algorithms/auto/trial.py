@@ -22,7 +22,10 @@ def leaves_white_noise(picture: Picture, n_classes: int) -> bool:
     with warnings.catch_warnings(action="ignore", category=CollapseWarning):
         model.fit(X, image_shape=grid.shape, roi=grid.roi)
     left = X - model.field_[:, None] * model.cluster_centers_[model.labels_]
-    residuals = np.moveaxis(grid.scatter(left - left.mean(axis=0)), -1, 0) * picture.valid
+    for k in np.unique(model.labels_):  # clipping moves a class's values away from its centre
+        own = model.labels_ == k
+        left[own] -= np.average(left[own], 0, picture.valid[:, picture.inside].T[own] + 1e-6)
+    residuals = np.moveaxis(grid.scatter(left), -1, 0) * picture.valid
     energy = np.square(residuals).sum() + _LEAST_NOISE**2 * picture.valid.sum()
     common = max(abs((residuals * np.roll(residuals, lag, (1, 2))).sum()) for lag in LAGS)
     return bool(common < _MOST_CORRELATION * energy)
