@@ -76,6 +76,8 @@ def released():
         start([sys.executable, script]) as new,
     ):
         for family, pictures, k, metric in families:
+            if family not in os.environ.get("FAMILIES", family):
+                continue
             rows = []
             for picture, truths in pictures:
                 maps, times = zip(

@@ -85,32 +85,56 @@ class FuzzyRegionMerging(Counting):
     """Segments a noisy image by colour and texture, with the help of any number of sources.
 
     The image becomes a grid of cells. FCM groups them into small regions, which trade cells and
-    merge until `n_clusters` are left; see `Objective`.
+    merge until `n_clusters` are left. Each region is a Gaussian, and each border has a cost.
 
     Parameters
     ----------
-    n_clusters : the number of regions. By default it is found, from 1 to 16.
-    smoothness : what a border costs, in nats for each link between cells that it cuts. By
-        default the image decides between a strong and a weak cost.
-    balance : how much regions of like size are preferred.
-    transfer : the weight of the sources' evidence beside the image's own.
-    surplus : how many regions a start has beyond `n_clusters`; 0 leaves nothing to merge.
-    n_init : the number of starts, of which the least objective wins. Each cost that is tried
-        gets one.
-    texture : whether cells have the energies of texture filters as well as colours.
-    cartoon : whether steps between regions are taken out before texture is measured, and an
-        image of flat colours is taken to have none.
-    edges : whether a border costs less along an edge.
-    impulses : whether isolated black and white values are removed first.
+    n_clusters : int, optional
+        The number of regions, at most 256. By default it is found, from 1 to 16.
+    smoothness : float, optional
+        What a border costs, in nats for each link between cells that it cuts. By default the image
+        decides between a strong and a weak cost.
+    balance : float, default 0.5
+        How much regions of like size are preferred.
+    transfer : float, default 0.6
+        The weight of the sources' evidence beside the image's own.
+    surplus : int, default 32
+        How many regions a start has beyond `n_clusters`; 0 leaves nothing to merge.
+    n_init : int, default 3
+        The number of starts, of which the best wins. Each cost that is tried gets one, and if
+        the strong and the weak cost agree, no more are made.
+    texture : bool, default True
+        Whether cells have the energies of texture filters as well as colours.
+    cartoon : bool, default True
+        Whether steps between regions are taken out before texture is measured, and an image of
+        flat colours is taken to have none.
+    edges : bool, default True
+        Whether a border costs less along an edge.
+    impulses : bool, default True
+        Whether isolated black and white values are removed first.
+    random_state : int, RandomState or None
+        Seeds the starts.
 
     Attributes
     ----------
-    n_clusters_ : as given, or as found.
-    membership_ : (N, K), float32.
-    labels_ : (N,), the cluster of largest membership.
-    smoothness_ : the `smoothness` that was used.
-    source_weights_ : (sources,), how far each is trusted; they sum to 1 unless `transfer` is 0.
-    collapsed_ : whether a cluster ended without pixels.
+    n_clusters_ : int
+        As given, or as found.
+    membership_ : array (N, K), float32
+    labels_ : array (N,)
+        The cluster of largest membership.
+    smoothness_ : float
+        The `smoothness` that was used.
+    source_weights_ : array (sources,)
+        How far each source is trusted. They sum to 1 unless `transfer` is 0.
+    collapsed_ : bool
+        Whether a cluster ended without pixels.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> image = np.hstack([data.brick()[:96, :96], data.grass()[:96, :96]])
+    >>> FuzzyRegionMerging(random_state=0).fit(image=image).n_clusters_
+    2
     """
 
     smoothness: OptionalNonNegative = None

@@ -27,6 +27,8 @@ class Prior(NamedTuple):
 
 
 _TEXTURED = 3.0  # the usual step between adjacent cells' texture features, at least
+_MOST_COLOURS, _FEW = 4, 10  # bands, and regions
+_AGREED = 0.93  # of the cells
 _LOOSE = 0.2  # a smoothness at which cells choose nearly alone
 _SETTLED = 1.0  # the smoothness of small parts, once their regions are known
 
@@ -36,11 +38,14 @@ _SCATTERED = Prior(1.5, small_parts=True)
 def plausible(cells: Cells, n_clusters: int) -> list[Prior]:
     """Compact regions; and small parts too, if most of the image is textured.
 
-    Elsewhere a weak prior wins by cutting up shading, which no region's Gaussian describes. The
-    more regions there are, the more readily one goes to shading, so the more a border must cost.
+    Elsewhere a weak prior wins by cutting up shading, which no region's Gaussian describes. A
+    third and a fourth region go to shading readily, so then a border must cost more. That would
+    lose the small parts of a scene of many bands, or of an image with many regions.
     """
-    compact = Prior(2.5 * min(n_clusters, 4))
-    textures = cells.features[:, cells.colours.shape[2] :]
+    bands = cells.colours.shape[2]
+    is_firm = bands <= _MOST_COLOURS and n_clusters <= _FEW
+    compact = Prior(2.5 * min(n_clusters, 4) if is_firm else 5.0)
+    textures = cells.features[:, bands:]
     if not textures.size:
         return [compact, _SCATTERED]
     steps = np.square(textures[neighbours(cells.grid)[:, 0]] - textures).mean(axis=1)
@@ -75,12 +80,20 @@ def settled(objective: Objective, end: End, k: int) -> tuple[Objective, Gaussian
     return firm, firm.minimise(loose.minimise(end.regions, k), k)
 
 
+def _agree(first: Gaussians, second: Gaussians) -> bool:
+    shape = len(first), len(second)
+    common = np.bincount(first.labels * shape[1] + second.labels, minlength=shape[0] * shape[1])
+    matched = min(common.reshape(shape).max(axis=axis).sum() for axis in (0, 1))
+    return bool(matched > _AGREED * len(first.labels))
+
+
 def best_end(
     objective: Objective, cells: Cells, priors: list[Prior], starts: Iterable[Array], k: int
 ) -> End:
     """Descend to `k` regions from each start, and keep the best end.
 
-    Each prior has one start, and the other starts go to the prior with the best end so far.
+    Each prior has one start, and the other starts go to the prior with the best end so far. They
+    are not needed if both priors lead to the same regions.
     """
     under = {prior: prior.applied(objective, cells) for prior in priors}
     nats = objective.with_unknown_smoothness if priors[1:] else under[priors[0]]
@@ -91,4 +104,6 @@ def best_end(
         if regions.features is not objective.features:
             regions = objective.regions(regions.labels)
         ends.append(End((-len(regions), nats(regions), number), prior, regions))
+        if len(ends) == len(priors) == 2 and _agree(ends[0].regions, regions):
+            break
     return min(ends)

@@ -83,7 +83,7 @@ def test_stripes_of_two_flat_colours_are_still_textures():
     assert accuracy(fit(image, 2), halves) > 0.9
 
 
-@pytest.mark.parametrize(("layout", "smoothness"), [(voronoi, 5), (patchwork, 1)])
+@pytest.mark.parametrize(("layout", "smoothness"), [(voronoi, 10), (patchwork, 1)])
 def test_the_image_decides_what_a_border_costs(layout, smoothness):
     truth = layout((400, 400), 4, np.random.default_rng(0))
     textures = [
