@@ -1,6 +1,7 @@
 """Every file of a report, by its path within the run."""
 
 import csv
+import gc
 import io
 import math
 import re
@@ -58,6 +59,7 @@ def report_files(results: Results, page_name: str) -> dict[str, bytes]:
     sections = contents.sections()
     with styled():
         figures = {plot.name: plot.draw().rendered() for plot in blocks_of(Plot, sections)}
+    gc.collect(0)  # a figure refers to itself, and would keep its pixels while the page is made
     files = {f"tables/{_ALL_SCORES}.csv": _all_scores(contents)}
     sharing = defaultdict(list)
     for table in blocks_of(Table, sections):
