@@ -102,7 +102,8 @@ def test_the_manuals_example_runs():
     page = (Path(__file__).parents[2] / "docs/deep-regions.md").read_text("utf-8")
     scope = {}
     exec(re.search(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[1], scope)
-    assert (scope["cup"][200, 300], scope["cup"][10, 590]) == (1, 0)
+    cup, saucer, table, other_corner = scope["cup"][[100, 300, 10, 390], [300, 150, 590, 10]]
+    assert cup == saucer != table == other_corner
     assert scope["finer"].max() >= scope["model"].n_clusters_
 
 
