@@ -28,11 +28,12 @@ class Prior(NamedTuple):
 
 _TEXTURED = 3.0  # the usual step between adjacent cells' texture features, at least
 _MOST_COLOURS, _FEW = 4, 10  # bands, and regions
+_NOISY = 0.03  # the deviation within the calmest cells, of a blurred image
 _AGREED = 0.93  # of the cells
 _LOOSE = 0.2  # a smoothness at which cells choose nearly alone
 _SETTLED = 1.0  # the smoothness of small parts, once their regions are known
 
-_SCATTERED = Prior(1.5, small_parts=True)
+_USUAL, _SCATTERED = Prior(5.0), Prior(1.5, small_parts=True)
 
 
 def plausible(cells: Cells, n_clusters: int) -> list[Prior]:
@@ -40,16 +41,19 @@ def plausible(cells: Cells, n_clusters: int) -> list[Prior]:
 
     Elsewhere a weak prior wins by cutting up shading, which no region's Gaussian describes. A
     third and a fourth region go to shading readily, so then a border must cost more. That would
-    lose the small parts of a scene of many bands, or of an image with many regions.
+    lose the small parts of a scene, or of an image with many regions or with strong noise.
     """
     bands = cells.colours.shape[2]
     is_firm = bands <= _MOST_COLOURS and n_clusters <= _FEW
-    compact = Prior(2.5 * min(n_clusters, 4) if is_firm else 5.0)
+    compact = Prior(2.5 * min(n_clusters, 4)) if is_firm else _USUAL
     textures = cells.features[:, bands:]
     if not textures.size:
         return [compact, _SCATTERED]
     steps = np.square(textures[neighbours(cells.grid)[:, 0]] - textures).mean(axis=1)
-    return [compact, _SCATTERED] if np.median(steps) > _TEXTURED**2 else [compact]
+    if np.median(steps) > _TEXTURED**2:
+        return [compact, _SCATTERED]
+    is_noisy = np.quantile(cells.grid.gather(cells.scatter), 0.1) > bands * _NOISY**2
+    return [_USUAL if is_noisy else compact]
 
 
 class End(NamedTuple):
