@@ -1,5 +1,6 @@
 """The base of our methods for images, which can find the number of clusters."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -29,8 +30,9 @@ class Counting(Clusterer):
     def _without_neighbours(self, X: Array, seed: int) -> FCM:
         """Plain FCM, for samples that are no image. It finds the number of the crispest fit."""
         warnings.warn("No image_shape was given, so no sample has neighbours.", stacklevel=3)
-        if self.n_clusters is None and len(X) > 1:
-            counts = range(2, min(len(X), _MOST_PLAIN) + 1)
+        if self.n_clusters is None and np.ptp(X, axis=0).any():
+            most = min(math.isqrt(len(X)), _MOST_PLAIN)  # or a cluster for each sample would win
+            counts = range(2, max(most, 2) + 1)
             with warnings.catch_warnings(action="ignore", category=CollapseWarning):
                 model = max((FCM(k, random_state=seed).fit(X) for k in counts), key=_crispness)
         else:

@@ -21,6 +21,7 @@ _FLAT = 0.075  # a misfit; values that are spread evenly between the means have 
 _THIN = 0.62  # the share of a class's neighbours that are its own
 _BETWEEN = 0.55  # how far the directions to its other neighbours' means agree, from 0 to 1
 _FADING = 0.2  # of the gain before
+_CHANCE = 5.0  # standard errors of the correlation between neighbours
 _PATIENCE = 2  # further classes in a row that are of no use
 
 
@@ -36,13 +37,25 @@ class Trial(NamedTuple):
     @classmethod
     def of(cls, fit: Fit, bands: Bands, score_before: float) -> "Trial":
         gain, separation = fit.score - score_before, fit.classes.separation
-        is_clear = separation > _APART or (separation > _ALIKE and gain > _LEAST_GAIN)
-        is_needed = is_clear and gain * bands.values.shape[1] > _LEAST_TOTAL
         probes, neighbours = bands.probes
         pairs = np.stack(np.broadcast_arrays(probes, neighbours))[:, neighbours >= 0]
+        is_clear = separation > _APART or (
+            separation > _ALIKE and gain > _LEAST_GAIN and _neighbours_correlate(bands, pairs)
+        )
+        is_needed = is_clear and gain * bands.values.shape[1] > _LEAST_TOTAL
         labels, means = fit.beliefs.argmax(axis=0)[pairs], fit.classes.means
         misfit = _misfit(fit, bands, pairs, labels)
         return cls(len(means), gain, is_needed, misfit, _has_mixture(means, labels))
+
+
+def _neighbours_correlate(bands: Bands, pairs: Array) -> bool:
+    """Whether the image is more than white noise, in some band of the `pairs` (2, P).
+
+    The score cannot tell, since overlapping classes gain a little on noise too.
+    """
+    centred = bands.values - bands.values.mean(axis=1, keepdims=True)
+    products = centred[:, pairs].prod(axis=1)
+    return bool((np.abs(products.sum(axis=1)) > _CHANCE * np.linalg.norm(products, axis=1)).any())
 
 
 def _misfit(fit: Fit, bands: Bands, pairs: Array, labels: Array) -> float:

@@ -57,8 +57,15 @@ def test_a_blank_image_is_one_cluster(method):
     assert fitted(method, np.full((40, 50), 0.3)).n_clusters_ == 1
 
 
-def test_noise_alone_is_one_cluster():
-    assert fitted(FuzzyMRF, np.random.default_rng(0).normal(0.5, 0.1, (80, 80))).n_clusters_ == 1
+@pytest.mark.parametrize("shape", [(80, 80), (100, 100), (160, 120), (100, 100, 3)])
+def test_noise_alone_is_one_cluster(shape):
+    image = np.random.default_rng(0).normal(128, 20, shape).round().astype("u1")
+    assert fitted(FuzzyMRF, image).n_clusters_ == 1
+
+
+def test_classes_that_are_closer_than_the_noise_is_strong_are_still_counted():
+    image = np.random.default_rng(0).normal(0.46 + 0.08 * patches(2), 0.1)
+    assert fitted(FuzzyMRF, image).n_clusters_ == 2
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -66,6 +73,12 @@ def test_samples_that_are_no_image_are_counted_too(method):
     X = np.random.default_rng(0).normal(np.eye(3).repeat(30, axis=0), 0.05)
     with pytest.warns(UserWarning, match="No image_shape"):
         assert method(random_state=0).fit(X).n_clusters_ == 3
+
+
+@pytest.mark.parametrize(("X", "k"), [([0, 1, 2, 3, 50, 51, 52, 53], 2), ([4] * 30, 1)])
+def test_few_samples_are_not_a_cluster_each_and_equal_ones_are_one(X, k):
+    with pytest.warns(UserWarning, match="No image_shape"):
+        assert FuzzyMRF(random_state=0).fit(np.c_[X]).n_clusters_ == k
 
 
 def test_a_source_needs_no_count_either():
