@@ -1,6 +1,7 @@
 """Finds a pretrained model's two files: in a folder, in the hub's cache, or else on the hub."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 DEFAULT_MODEL = "facebook/dinov2-with-registers-small"
 LIBRARIES = ("torch", "transformers")
 _ARCHITECTURES = ("dinov2", "dinov2_with_registers")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/model
 
 _may_download = ContextVar("may_download", default=True)
 
@@ -44,14 +46,20 @@ def _from_hub(model: str, name: str) -> Path:
         cause = str(error).strip().partition("\n")[0]
         raise ValueError(
             f"The model {model!r} is no folder, and its {name} could not be fetched from the "
-            f"Hugging Face hub: {cause}"
+            f"Hugging Face hub ({cause.rstrip('.')}). To work offline, give a folder with its "
+            "config.json and model.safetensors as the features' `model`."
         ) from None
 
 
 def _file(model: str | Path, name: str) -> Path:
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return _from_hub(str(model), name)
+        if isinstance(model, str) and _HUB_NAME.fullmatch(model):
+            return _from_hub(model, name)
+        raise ValueError(
+            f"The model {str(model)!r} is no folder. Give the one that holds its config.json and "
+            f"model.safetensors, or a name on the hub, such as {DEFAULT_MODEL}."
+        )
     if not (folder / name).is_file():
         raise ValueError(
             f"The model's folder {folder} has no {name}. It must hold config.json and "

@@ -220,3 +220,12 @@ def test_a_damaged_model_is_named_and_never_filled_with_random_weights(tiny):
 def test_a_model_that_is_not_here_is_named(model):
     with without_downloads(), pytest.raises(ValueError, match=f"{model}' is no folder"):
         dinov2(CAT, model=model)
+
+
+@pytest.mark.parametrize("model", ["dino", "./dino", "~/dino", "a/b/dino", Path("models/dino")])
+def test_a_mistyped_folder_is_not_sought_on_the_hub(model, monkeypatch):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a, **_: asked.append(a))
+    with pytest.raises(ValueError, match="Give the one that holds"):
+        fuzzsweep.segment(CAT, 2, "fcm", {"dinov2": {"model": model}})
+    assert not asked
