@@ -9,7 +9,7 @@ from fuzzsweep.algorithms.imaging.features import interpolated
 from fuzzsweep.algorithms.sharing import read_only
 from fuzzsweep.algorithms.source import Source, source_argument
 from fuzzsweep.datasets.case import IGNORED, Case
-from fuzzsweep.sweeps.candidates import Candidate
+from fuzzsweep.sweeps.candidates import Candidate, method_of
 from fuzzsweep.sweeps.tools import BoundFunction, extract, transform
 
 
@@ -75,6 +75,10 @@ def inputs_for(
 
     `source_samples` are `features_of` the case's sources, if those have been extracted before.
     """
+    if candidate.is_built_in and "patch_features" in method_of(candidate.plugin).wants:
+        # It reads the patches alone. At every pixel of a large image they would take gigabytes.
+        patches = features_of(case, candidate.features)
+        return method_inputs(case, [features_of(case, None)]) | {"patch_features": patches}
     if source_samples is None:
         source_samples = [features_of(each, candidate.features) for each in case.sources]
     samples = [features_of(case, candidate.features), *source_samples]

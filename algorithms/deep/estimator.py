@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzsweep.algorithms.collapse import report_empty
 from fuzzsweep.algorithms.counting import Counting
 from fuzzsweep.algorithms.deep.features import dinov2
 from fuzzsweep.algorithms.deep.figure import figure_and_ground
@@ -83,7 +84,7 @@ class DeepRegions(Counting):
     Attributes
     ----------
     labels_ : array (N,)
-        The region of each sample, from 0.
+        The region of each sample, from 0. With `n_clusters=2`, 1 is the figure.
     n_clusters_ : int
         The number of regions.
     hierarchy_ : Hierarchy
@@ -156,5 +157,5 @@ class DeepRegions(Counting):
         else:
             self.labels_ = tree.cut(n_regions=wanted or tree.count(self.scale or 1))
         self.hierarchy_, self.n_clusters_ = tree, int(self.labels_.max()) + 1
-        self.collapsed_ = self.n_clusters_ < (wanted or 1)
+        self.collapsed_ = report_empty(self.labels_, wanted or 1)
         return self

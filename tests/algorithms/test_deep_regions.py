@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from sweeping import MOSAICS, run_here, write
 
 import fuzzsweep
 from fuzzsweep.algorithms import DeepRegions, Grid
+from fuzzsweep.algorithms.collapse import CollapseWarning
 from fuzzsweep.algorithms.deep.photograph import denoised
 from fuzzsweep.algorithms.imaging.features import interpolated
 from fuzzsweep.algorithms.kernels.regions import after_merges, merge_neighbours
@@ -90,7 +92,8 @@ def test_a_constant_image_is_one_region(shape):
     image, patches = np.full(shape, 0.5), np.ones((3, 3, 2))
     assert fitted(image, patches).n_clusters_ == 1
     if image.size > 1:
-        assert fitted(image, patches, 2).collapsed_
+        with pytest.warns(CollapseWarning):
+            assert fitted(image, patches, 2).collapsed_
 
 
 def test_nothing_outside_the_region_is_read_even_between_its_parts():
@@ -188,6 +191,23 @@ def test_patches_are_interpolated_as_scipy_zooms(rows, columns, height, width):
     np.testing.assert_allclose(
         interpolated(patches, Grid((height, width))), expected.reshape(-1, 2)
     )
+
+
+def test_segment_does_not_take_the_features_to_every_pixel():
+    def wide(image):
+        return np.tile(shares(SCENE), 200).astype(np.float32)
+
+    wide.by_patch = True
+    image = picture(SCENE).repeat(3, axis=0).repeat(3, axis=1)
+    fitted(image, shares(SCENE))  # so that compiling does not count
+    tracemalloc.start()
+    try:
+        labels = fuzzsweep.segment(image, 3, "deep-regions", wide)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert labels.max() == 2
+    assert peak < labels.size * 600 * 4  # one copy of them
 
 
 def test_a_sweep_of_scales_extracts_and_merges_once_a_case(tmp_path, monkeypatch):
