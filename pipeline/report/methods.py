@@ -1,7 +1,7 @@
 """A methods section: the protocol, seeds, versions and citations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from fuzzsweep.algorithms import ALGORITHMS
 from fuzzsweep.datasets.case import CaseInfo
@@ -78,7 +78,15 @@ def clusters_from_truth(manifest: Manifest) -> str:
     }
     count = sum(told.values())
     which = "every case" if count == len(told) else f"{count:,} of the {len(told):,} cases"
-    return f"In {which}, the number of clusters was taken from the truth." if count else ""
+    given = f"In {which}, a method that was given the number of clusters got it from the truth."
+    return given if count else ""
+
+
+def _pretrained(manifest: Manifest, software: Container[str]) -> str:
+    """The library alone may be a user's, and `deep-regions` may have a user's features."""
+    is_named = any(name in str(manifest.sweep) for name in ("dinov2", "deep-regions"))
+    credit = "Pretrained features are DINOv2's (Oquab et al. 2024; Darcet et al. 2024)."
+    return credit if is_named and "transformers" in software else ""
 
 
 def _tuning(results: Results) -> str:
@@ -135,5 +143,6 @@ def methods(results: Results) -> Iterator[str]:
     yield sentences(
         f"Results are measured by {in_words((each.title for each in manifest.metrics), most=40)}.",
         analysis if results.manifest.has_truth else "",
+        _pretrained(manifest, software),
         f"The software was {in_words(versions, most=40)}.",
     )

@@ -23,6 +23,7 @@ from fuzzsweep.algorithms.deep import network
 from fuzzsweep.algorithms.deep.features import dinov2
 from fuzzsweep.algorithms.deep.weights import DEFAULT_MODEL, model_files, without_downloads
 from fuzzsweep.datasets.store import Store
+from fuzzsweep.pipeline.report.methods import methods
 from fuzzsweep.sweeps.tools import extract, extractor
 
 CAT = pictures.chelsea()[::2, ::2]
@@ -129,6 +130,14 @@ def test_a_case_is_embedded_once_for_all_methods_and_stored_by_patch(tiny, tmp_p
     stored = list((tmp_path / "run").rglob("features-*.zip"))
     shapes = [Store(str(each.parent)).load(each.name).arrays["data"].shape for each in stored]
     assert shapes == [(4, 4, 20)] * 4
+
+
+def test_the_report_credits_the_network_where_it_was_used(tiny, tmp_path):
+    sweep = sweep_with(tiny, "fcm")
+    assert "Oquab" in " ".join(methods(run_here(sweep, tmp_path / "with")))
+    assert "Oquab" not in " ".join(
+        methods(run_here(sweep | {"algorithms": ["fcm"]}, tmp_path / "without"))
+    )
 
 
 def test_the_key_follows_the_weights_and_not_their_place(tiny, tmp_path):

@@ -69,7 +69,7 @@ def test_every_table_and_figure_is_there_in_each_format(results):
 def test_the_page_leads_with_the_answer(results):
     assert "<h1>ours wins on Dice coefficient, significantly</h1>" in page_of(results)
     assert "n = 10 cases" in page_of(results)  # and not 20 scenes or 120 fits
-    assert "In every case, the number of clusters was taken from the truth." in page_of(results)
+    assert "every case, a method that was given the number of clusters got it" in page_of(results)
     assert "ours wins on Dice" in results._repr_html_()
     assert "<script>" not in results._repr_html_()
 
