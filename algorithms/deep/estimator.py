@@ -144,6 +144,8 @@ class DeepRegions(Counting):
             grid = Grid.of_image(image, image_shape, roi, spacing)
         if (wanted := self.n_clusters) and self.scale:
             raise ValueError("scale and n_clusters both set the number of clusters: keep one.")
+        if wanted != 2 and self.frame != DeepRegions.frame:
+            raise ValueError("frame tells a figure from its ground, so it needs two clusters.")
         check_clusters(wanted or 1, grid.n_samples, "the image")
         if patch_features is None:
             patch_features = dinov2(

@@ -242,6 +242,8 @@ def test_a_sweep_of_scales_extracts_and_merges_once_a_case(tmp_path, monkeypatch
     [
         ({"features": "gabor"}, "needs features by patch"),
         ({"n_clusters": 3, "scale": 2}, "3 clusters are wanted"),
+        ({"n_clusters": 3, "frame": 1}, "needs two clusters"),
+        ({"frame": 1}, "needs two clusters"),
     ],
 )
 def test_a_setting_that_cannot_take_effect_is_refused(arguments, message):
