@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,7 @@ def with_spread_legend(results: Results, table: Table, of: str = "") -> Table:
         f"± is the standard deviation{of} over {in_words(filter(None, repeats))}, and is left out "
         "where nothing was repeated or the repeats agree."
     )
+    legend += " The overall means have none." if table.summaries else ""
     return replace(table, legend=sentences(table.legend, legend))
 
 
@@ -120,8 +122,20 @@ def _in_common(results: Results, table: pd.DataFrame) -> pd.Series:
     return (ours == expected).all(axis="columns")
 
 
-def _unit_counts(results: Results, rows: pd.Series) -> pd.Series:
-    return results.units[rows].groupby(ROW, sort=False).nunique()
+class _Means(NamedTuple):
+    """By dataset, noise and level."""
+
+    values: pd.DataFrame
+    deviations: pd.DataFrame
+    units: pd.Series
+
+
+def _means_over(board: Scoreboard, scores: pd.DataFrame, is_counted: pd.Series) -> _Means:
+    results = board.results
+    values = dataset_means(results, scores.where(is_counted, axis="index"))
+    deviations = mean_deviations(results, board.measure.name, is_counted).reindex(values.index)
+    units = results.units.where(is_counted).groupby(ROW, sort=False).nunique()
+    return _Means(values, deviations.where(values[results.algorithms].notna()), units)
 
 
 def means(board: Scoreboard) -> Table:
@@ -129,25 +143,24 @@ def means(board: Scoreboard) -> Table:
     results, measure, scores = board.results, board.measure, with_baselines(board)
     scored = board.table.notna().any(axis="columns")
     common = scored & _in_common(results, scores)
-    rows = dataset_means(results, scores.where(scored, axis="index"))
-    again = dataset_means(results, scores[common])
-    again = again[again.index.isin(scores.index[scored & ~common].droplevel("case"))]
-    counts = [
-        *_unit_counts(results, scored).reindex(rows.index, fill_value=0),
-        *_unit_counts(results, common)[again.index],
-    ]
-    order = np.argsort([*range(len(rows)), *rows.index.get_indexer(again.index)], kind="stable")
-    body = pd.concat([rows, again] if len(again) else [rows]).iloc[order]
-    is_again = order >= len(rows)
-    deviations = mean_deviations(results, measure.name).reindex(body.index)
-    deviations[is_again[:, None] | body[results.algorithms].isna().to_numpy()] = np.nan
+    cases = pd.DataFrame({"all": scored, "in common": common}).groupby(ROW, sort=False).sum()
+    is_twice = (cases["in common"] > 0) & (cases["in common"] < cases["all"])
+    parts = {"all": _means_over(board, scores, scored)}
+    if is_twice.any():
+        parts["in common"] = _Means(
+            *(each[is_twice] for each in _means_over(board, scores, common))
+        )
+    kinds = np.array([kind for kind, part in parts.items() for _ in part.units])
+    body, deviations, units = (pd.concat(each) for each in zip(*parts.values(), strict=True))
+    order = np.argsort(cases.index.get_indexer(body.index), kind="stable")
+    body, deviations, units = (each.iloc[order] for each in (body, deviations, units))
     footer = all_summary_rows(board, scores)
-    if len(rows) == 1:  # whose means they would repeat
+    if len(cases) == 1:  # whose means they would repeat
         footer = footer[footer.index.str.contains("Pooled|honest")]
     names = case_columns(body.index, list(footer.index))
-    if len(again):
-        names.append(words("cases", [*np.where(is_again, "in common", "all"), *[""] * len(footer)]))
-    n = [*np.take(counts, order), *[np.nan] * len(footer)]
+    if is_twice.any():
+        names.append(words("cases", [*kinds[order], *[""] * len(footer)]))
+    n = [*units, *[np.nan] * len(footer)]
     values, unit = stacked(body, footer), unit_name(results)
     table = Table(
         f"{measure.name}-means",
@@ -157,7 +170,7 @@ def means(board: Scoreboard) -> Table:
         summaries=len(footer),
         legend=sentences(
             f"Each of the n {unit}s counts once.",
-            "A row “in common” keeps to the cases that all have." if len(again) else "",
+            "A row “in common” keeps to the cases that all have." if is_twice.any() else "",
             score_legend(board, scores),
         ),
         caution=board.caution,

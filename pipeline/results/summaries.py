@@ -40,10 +40,15 @@ def dataset_means(results: "Results", table: pd.DataFrame) -> pd.DataFrame:
     return means.mask(is_gap.groupby(ROW, sort=False).any())
 
 
-def mean_deviations(results: "Results", metric: str) -> pd.DataFrame:
-    """The standard deviation of each of `dataset_means` from one draw or trial to the next."""
+def mean_deviations(results: "Results", metric: str, is_counted: pd.Series) -> pd.DataFrame:
+    """The standard deviation of each of `dataset_means` from one draw or trial to the next.
+
+    `is_counted` says for each scene whether the means cover it.
+    """
     rows, choices, manifest = results.rows, results.choices, results.manifest
-    fits, units = choices.trials, results.units.to_numpy()[manifest.first_draws]
+    is_kept = is_counted.to_numpy()[manifest.first_draws][rows.scene[choices.trials[:, 0]]]
+    fits, is_distinct = choices.trials[is_kept], choices.is_distinct[is_kept]
+    units = results.units.to_numpy()[manifest.first_draws]
     scenes = pd.DataFrame([each.name for each in manifest.scenes]).assign(unit=units)
     keys = scenes.iloc[rows.scene[fits[:, 0]]].assign(algorithm=rows.algorithm[fits[:, 0]])
     repeat = [*ROW, "algorithm", "draw"]
@@ -51,7 +56,7 @@ def mean_deviations(results: "Results", metric: str) -> pd.DataFrame:
     scores = pd.DataFrame(rows.values(metric)[fits], index)
     means = scores.groupby([*repeat, "unit"]).mean().groupby(repeat).mean()
     # A fit without randomness is listed under every trial, and repeats nothing.
-    means = means.where(pd.DataFrame(choices.is_distinct, index).groupby(repeat).any())
+    means = means.where(pd.DataFrame(is_distinct, index).groupby(repeat).any())
     deviations = means.stack(future_stack=True).groupby(repeat[:-1]).std().unstack("algorithm")
     table = deviations.reindex(columns=np.arange(len(results.algorithms)))
     return table.set_axis(results.algorithms, axis="columns")

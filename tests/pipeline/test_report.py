@@ -289,6 +289,38 @@ def test_a_failure_is_listed_and_never_averaged_away(tmp_path):
     assert listed == [["p0", "failed", "RuntimeError: <b>too narrow</b>"]]
 
 
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """`fussy` fails on the first case of one dataset."""
+    images = pictures(7)
+    datasets = [
+        images | {"name": "narrow", "cases": ["p0", "p1", "p2", "p3"]},
+        images | {"name": "wide", "cases": ["p4", "p5", "p6"]},
+    ]
+    sweep = SMALL | {
+        "trials": 2,
+        "draws": 2,
+        "noise": [{"kind": "gaussian", "std": 1 / 30}],
+        "datasets": datasets,
+        "algorithms": [entry("a", params={"blur": 0.2}), entry("b"), {"name": fussy}],
+    }
+    return run_here(sweep, tmp_path_factory.mktemp("uneven"), report=True)
+
+
+def test_the_means_on_the_cases_in_common_have_their_own_spread(uneven):
+    table = read(uneven, "nmi-means")
+    assert table[["dataset", "cases", "n"]].to_numpy().tolist() == [
+        ["narrow", "all", "4"],
+        ["narrow", "in common", "3"],
+        ["wide", "all", "3"],
+    ]
+    fits = uneven.fits.query("algorithm == 'a' and dataset == 'narrow'")
+    for row, some in enumerate([fits, fits.query("case != 'p0'")]):
+        repeats = some.groupby(["draw", "trial"])["nmi"].mean()
+        assert table["a"][row] == f"{repeats.mean():.4f}"
+        assert table["a sd"][row] == f"{repeats.std():.4f}"
+
+
 def test_a_run_without_truth_names_no_winner(tmp_path):
     algorithms = [entry("a", grid={"cut": [0.4, 0.5]}), entry("b")]
     sweep = {"datasets": [pictures(1, truth=False)], "algorithms": algorithms}
