@@ -60,10 +60,7 @@ class Contents:
             board.caution,
             self._honest_answer(),
             board.caveat,
-            *(
-                verdict.restated("Among the complete ones,", part.comparison, board.measure) + "."
-                for part in board.overall[1:]
-            ),
+            *(verdict.among_fewer(board, part) for part in board.overall[1:]),
             *answer.doubts,
             *verdict.copies(results),
             problems.summary(results),
@@ -106,6 +103,8 @@ class Contents:
     def _by_dataset(self, board: Scoreboard) -> Iterator[Block]:
         yield from verdict.on_each_dataset(board)
         yield from rank_tables.rankings(board, board.by_dataset, "for each dataset")
+        where = "for each dataset, of the algorithms that have all its cases"
+        yield from rank_tables.rankings(board, board.complete_by_dataset, where, "-complete")
 
     def _by_noise(self, board: Scoreboard) -> Iterator[Block]:
         return rank_tables.rankings(board, board.by_noise, "at each noise level")

@@ -108,7 +108,9 @@ def _keys(keys: pd.DataFrame) -> tuple[list[Column], dict[str, str]]:
     return [each for each in columns if each.name not in tags], tags
 
 
-def rankings(board: Scoreboard, parts: Sequence[Part], where: str) -> Iterator[Table]:
+def rankings(
+    board: Scoreboard, parts: Sequence[Part], where: str, suffix: str = ""
+) -> Iterator[Table]:
     """Each part's own ranking. `where` says what the parts are."""
     if not parts:
         return
@@ -117,7 +119,7 @@ def rankings(board: Scoreboard, parts: Sequence[Part], where: str) -> Iterator[T
     algorithms, *columns = _ranked([part.comparison for part in parts], "mean")
     is_incomplete = any(part.caveat for part in parts)
     yield Table(
-        "rankings",
+        f"rankings{suffix}",
         f"Ranking on {board.measure.title} {where}",
         [
             *names,

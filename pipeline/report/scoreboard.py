@@ -1,6 +1,5 @@
 """One metric's scores and comparisons, worked out once for all its tables and figures."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -69,11 +68,14 @@ class Scoreboard:
         table = self.table.iloc[:, self.results.manifest.contending]
         return table.dropna(how="all") if self.overall else table[:0]
 
-    def _part(self, table: pd.DataFrame, **where: Any) -> Iterator[Part]:
+    def _parts(self, table: pd.DataFrame, **where: Any) -> list[Part]:
+        """Like `overall`, for some of the rows."""
         is_once = table.index.droplevel(["noise", "level"]).is_unique
         noun = "cases" if is_once else "combinations of case and noise"
-        for scores, caveat in comparable(table, noun)[:1]:
-            yield Part(Comparison(scores, self.results.units, self.measure.sign), caveat, **where)
+        units, sign = self.results.units, self.measure.sign
+        return [
+            Part(Comparison(t, units, sign), why, **where) for t, why in comparable(table, noun)
+        ]
 
     @cached_property
     def datasets(self) -> dict[str, pd.DataFrame]:
@@ -87,9 +89,24 @@ class Scoreboard:
         return groups if len(groups) > 1 else {}
 
     @cached_property
+    def dataset_parts(self) -> list[list[Part]]:
+        """For each dataset, what `overall` is for all."""
+        parts = (self._parts(rows, dataset=name) for name, rows in self.datasets.items())
+        return list(filter(None, parts))
+
+    @property
     def by_dataset(self) -> list[Part]:
-        datasets = self.datasets.items()
-        return [part for name, rows in datasets for part in self._part(rows, dataset=name)]
+        return [parts[0] for parts in self.dataset_parts]
+
+    @property
+    def complete_by_dataset(self) -> list[Part]:
+        """Where `by_dataset` leaves cases out, the algorithms that have them all."""
+        return [part for _, *more in self.dataset_parts for part in more if self.is_complete(part)]
+
+    def is_complete(self, part: Part) -> bool:
+        """Whether it covers every case of its dataset that has a finite score."""
+        scores = self._contenders if part.dataset == ALL else self.datasets[part.dataset]
+        return len(part.comparison.table) == np.isfinite(scores.to_numpy()).any(axis=1).sum()
 
     @cached_property
     def by_noise(self) -> list[Part]:
@@ -98,7 +115,7 @@ class Scoreboard:
         for dataset, table in {**self.datasets, ALL: self._contenders}.items():
             levels: list[Any] = list(table.groupby(["noise", "level"], sort=False))
             for (noise, level), rows in levels[:_MOST_LEVELS] if len(levels) > 1 else ():
-                parts += self._part(rows, dataset=dataset, noise=noise, level=level)
+                parts += self._parts(rows, dataset=dataset, noise=noise, level=level)[:1]
         return parts
 
     @cached_property

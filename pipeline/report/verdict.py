@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fuzzsweep.pipeline.report.scoreboard import Scoreboard
+from fuzzsweep.pipeline.report.scoreboard import Part, Scoreboard
 from fuzzsweep.pipeline.report.wording import (
     counted,
     decimal,
@@ -199,17 +199,26 @@ def _by_dataset(board: Scoreboard, leader: str) -> Iterator[str]:
     leads = defaultdict(list)
     for part in board.by_dataset:
         first = leader if leader in part.comparison.leaders else part.comparison.foremost
-        leads[first].append(part.dataset)
+        which = "" if board.is_complete(part) else " (on the cases that all have)"
+        leads[first].append(part.dataset + which)
     if set(leads) - {leader}:
         claims = (f"{name} on {in_words(datasets, most=4)}" for name, datasets in leads.items())
         yield f"The first place depends on the dataset: {'; '.join(claims)}."
 
 
+def among_fewer(board: Scoreboard, part: Part) -> str:
+    """The headline of a part that leaves out some algorithms, so as to have more cases."""
+    names = in_words(part.comparison.table.columns, most=4)
+    whom = "the complete ones" if board.is_complete(part) else f"{names}, on their own cases"
+    return restated(f"Among {whom},", part.comparison, board.measure) + "."
+
+
 def on_each_dataset(board: Scoreboard) -> Iterator[str]:
-    for part in board.by_dataset:
+    for part, *others in board.dataset_parts:
         opening = f"On {part.dataset}{' so far' if board.results.partial else ''},"
         answer = restated(opening, part.comparison, board.measure)
-        yield sentences(f"{answer}.", _margin(board.results, part.comparison), part.caveat)
+        more = (among_fewer(board, other) for other in others)
+        yield sentences(f"{answer}.", _margin(board.results, part.comparison), part.caveat, *more)
 
 
 def _doubts(board: Scoreboard, comparison: Comparison) -> Iterator[str]:

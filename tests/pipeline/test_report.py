@@ -321,6 +321,27 @@ def test_the_means_on_the_cases_in_common_have_their_own_spread(uneven):
         assert table["a sd"][row] == f"{repeats.std():.4f}"
 
 
+def test_one_failing_method_leaves_the_others_their_ranking_on_a_whole_dataset(uneven):
+    table = read(uneven, "rankings-complete").set_index("algorithm")
+    assert table[["dataset", "n"]].to_numpy().tolist() == [["narrow", "4"]] * 2
+    means = uneven.fits.query("dataset == 'narrow'").groupby("algorithm")["nmi"].mean()
+    assert table["mean"].to_dict() == {name: f"{means[name]:.4f}" for name in "ab"}
+    assert page_of(uneven).count("Among the complete ones, b leads") == 2
+
+
+def only_narrow(image):
+    if image.shape[1] > 20:
+        raise RuntimeError("too wide")
+    return (image > 0.3).astype(int)
+
+
+def test_methods_that_share_no_case_are_not_called_complete(tmp_path):
+    algorithms = [entry("a"), {"name": fussy, "label": "f"}, {"name": only_narrow, "label": "n"}]
+    doubts = Contents(run_here(SMALL | {"algorithms": algorithms}, tmp_path)).answer.doubts
+    openings = {each.split(",")[0] for each in doubts if each.startswith("Among")}
+    assert openings == {"Among a and f", "Among a and n"}
+
+
 def test_a_run_without_truth_names_no_winner(tmp_path):
     algorithms = [entry("a", grid={"cut": [0.4, 0.5]}), entry("b")]
     sweep = {"datasets": [pictures(1, truth=False)], "algorithms": algorithms}
