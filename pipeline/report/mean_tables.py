@@ -157,7 +157,7 @@ def means(board: Scoreboard) -> Table:
     footer = all_summary_rows(board, scores)
     if len(cases) == 1:  # whose means they would repeat
         footer = footer[footer.index.str.contains("Pooled|honest")]
-    names = case_columns(body.index, list(footer.index))
+    names = case_columns(body.index, results.scenes, list(footer.index))
     if is_twice.any():
         names.append(words("cases", [*kinds[order], *[""] * len(footer)]))
     n = [*units, *[np.nan] * len(footer)]
@@ -193,7 +193,7 @@ def class_means(board: Scoreboard, measure: Measure, by_class: pd.DataFrame) -> 
     is_whole = by_class.notna().groupby(row, sort=False).all()
     is_lost = np.isinf(by_class).groupby(row, sort=False).any()
     values = of_unit.mean().mask(is_lost, np.inf).where(is_whole)
-    names, unit = case_columns(values.index), unit_name(results)
+    names, unit = case_columns(values.index, results.scenes), unit_name(results)
     columns = board.columns(values, of_unit.std().where(is_whole & ~is_lost), measure)
     yield Table(
         f"{measure.name}-classes",

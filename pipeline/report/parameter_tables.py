@@ -108,7 +108,8 @@ def optimal_scales(results: Results) -> Iterator[Table]:
     is_scored = ~np.isnan([scores for _, _, scores, _ in columns]).all(axis=0)
     if not is_scored.any():
         return
-    names = case_columns(groups.repeat(len(labels))[is_scored]) if len(groups) > 1 else []
+    rows = groups.repeat(len(labels))[is_scored]
+    names = case_columns(rows, results.scenes) if len(groups) > 1 else []
     pooled = in_words(each.name for each in measures if Pooling(results.rows, each).is_pooled)
     left_out = in_words(each.name for each in labelled if each not in measures)
     yield Table(

@@ -67,7 +67,8 @@ def problems(results: Results) -> Iterator[Block]:
     )
     listed = fits.head(_MOST_FITS)
     trials: dict[tuple[str, ...], set[int]] = {}
-    keys = [*SCENE, "status", "algorithm", "params", "chosen", "cause"]
+    about = [*(["draw"] if results.manifest.draws > 1 else []), "status", "algorithm", "params"]
+    keys = [*SCENE, *about, "chosen", "cause"]
     for *key, trial in listed[[*keys, "trial"]].itertuples(index=False):
         trials.setdefault(tuple(key), set()).add(trial)
     rows, every = pd.DataFrame(list(trials), columns=keys), results.manifest.trials
@@ -78,7 +79,7 @@ def problems(results: Results) -> Iterator[Block]:
         "Each fit with a problem",
         pd.MultiIndex.from_frame(rows[SCENE]),
         [
-            *(words(name, rows[name]) for name in ("status", "algorithm", "params")),
+            *(words(name, rows[name]) for name in about),
             words("chosen", rows["chosen"].map({True: "yes", False: "no"})),
             words("trials", which),
             words("cause", _causes(rows["cause"])),

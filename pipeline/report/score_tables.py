@@ -37,7 +37,7 @@ def by_case(
     **options: Any,
 ) -> Table:
     """Put the cases' names before the columns, and lead from each row to its picture."""
-    names = case_columns(index, summaries)
+    names = case_columns(index, results.scenes, summaries)
     scenes = results.scenes.get_indexer(index.droplevel(index.names[len(SCENE) :])).tolist()
     return Table(
         name, title, [*names, *columns], len(names), len(summaries), scenes=scenes, **options

@@ -128,12 +128,11 @@ def name_columns(names: pd.DataFrame, summaries: Sequence[str] = ()) -> list[Col
     return columns
 
 
-def case_columns(index: pd.Index, summaries: Sequence[str] = ()) -> list[Column]:
-    """`name_columns`, without a dataset or noise that says nothing."""
-    names = index.to_frame(index=False)
-    idle = ["dataset"] if "case" in names and names["dataset"].nunique() == 1 else []
-    idle += ["noise", "level"] if (names["noise"] == "none").all() else []
-    return name_columns(names.drop(columns=idle), summaries)
+def case_columns(index: pd.Index, scenes: pd.Index, summaries: Sequence[str] = ()) -> list[Column]:
+    """`name_columns`, without a dataset or noise that tells none of the run's `scenes` apart."""
+    idle = ["dataset"] if "case" in index.names and len(scenes.unique("dataset")) == 1 else []
+    idle += ["noise", "level"] if list(scenes.unique("noise")) == ["none"] else []
+    return name_columns(index.to_frame(index=False).drop(columns=idle), summaries)
 
 
 def upper_headings(columns: Iterable[Column]) -> list[tuple[str, int]]:

@@ -587,10 +587,14 @@ class Results:
         """By position, the scenes that have these values. None stands for any."""
         scenes = self.scenes.to_frame(index=False)
         for name, wanted in where.items():
-            if wanted is not None:
-                if not (matches := scenes[name] == wanted).any():
-                    raise ValueError(unknown(name, wanted, map(str, scenes[name].unique())))
-                scenes = scenes[matches]
+            if wanted is None:
+                continue
+            matches = scenes[name] == wanted
+            if name == "level" and not matches.any():  # to the digits that the report prints
+                matches = scenes[name].map("{:g}".format).astype(float) == wanted
+            if not matches.any():
+                raise ValueError(unknown(name, wanted, map(str, scenes[name].unique())))
+            scenes = scenes[matches]
         return scenes
 
     def _one_scene(self, *scene: str | float | None) -> int:
@@ -637,6 +641,8 @@ class Results:
             If the fit has no labels, or they cannot be had. The message says why.
         """
         rows = self.rows
+        if isinstance(row, pd.Series | pd.DataFrame):
+            raise ValueError("Give a fit's index in `fits`, such as `row.name`, and not its row.")
         if not (isinstance(row, int | np.integer) and 0 <= row < len(rows.ok)) or rows.pending[row]:
             raise ValueError(f"{row!r} is not in the index of `fits`.")
         if not rows.ok[row]:

@@ -342,6 +342,19 @@ def test_methods_that_share_no_case_are_not_called_complete(tmp_path):
     assert openings == {"Among a and f", "Among a and n"}
 
 
+def test_a_row_of_problems_names_its_fits_and_leads_to_their_case(uneven):
+    rows = read(uneven, "problem-fits")
+    assert rows[["dataset", "case", "draw", "trials"]].to_numpy().tolist() == [
+        ["narrow", "p0", "0", "all"],
+        ["narrow", "p0", "1", "all"],
+    ]
+    printed = float(rows["level"][0])
+    assert printed != 1 / 30
+    assert (uneven.labels("a", "p0", level=printed) == uneven.labels("a", "p0", level=1 / 30)).all()
+    with pytest.raises(ValueError, match="not its row"):
+        uneven.label_map(uneven.fits.iloc[0])
+
+
 def test_a_run_without_truth_names_no_winner(tmp_path):
     algorithms = [entry("a", grid={"cut": [0.4, 0.5]}), entry("b")]
     sweep = {"datasets": [pictures(1, truth=False)], "algorithms": algorithms}
