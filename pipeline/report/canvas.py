@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fuzzsweep.pipeline.report.wording import short_names
+from fuzzsweep.pipeline.report.wording import clipped, short_names
+from fuzzsweep.sweeps.measures import Measure
 
 PANEL = 3.3  # inches: a journal's column, and about the width of a phone
 WIDTH = 2 * PANEL
@@ -141,6 +142,11 @@ def look(position: int) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
 
 
+def axis_name(measure: Measure, most: int = 30) -> str:
+    """A metric's title, or its name where an axis has no room for that."""
+    return measure.title if len(measure.title) <= most else clipped(measure.name, most)
+
+
 def calm_range(low: float, high: float) -> tuple[float, float]:
     """A range around these scores, wide enough that a small difference looks small.
 
@@ -153,5 +159,5 @@ def calm_range(low: float, high: float) -> tuple[float, float]:
 def set_calm_scale(axes: Axes) -> None:
     """For axes that have scores on their vertical axis."""
     axes.set_ylim(*calm_range(*axes.get_ylim()))
-    axes.locator_params(axis="y", nbins=5)
+    axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])  # 0.025 needs a wider margin
     axes.grid(axis="y")

@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fuzzsweep.pipeline.report.canvas import INK, Sheet, calm_range, look, panels, set_calm_scale
+from fuzzsweep.pipeline.report.canvas import (
+    INK,
+    Sheet,
+    axis_name,
+    calm_range,
+    look,
+    panels,
+    set_calm_scale,
+)
 from fuzzsweep.pipeline.report.document import Plot
 from fuzzsweep.pipeline.report.parameter_tables import as_setting
 from fuzzsweep.pipeline.report.wording import clipped, evenly, sentences, short_names
@@ -128,7 +136,7 @@ def _grids(results: Results, surfaces: Sequence[Surface]) -> Sheet:
         else:
             axes.plot(scores.to_numpy(), markevery=math.ceil(len(scores) / 25), **look(algorithm))
             label_settings(axes.xaxis, list(scores.index), _MOST_ACROSS)
-            axes.set(xlabel=clipped(str(scores.index.name)), ylabel=clipped(measure.title, 30))
+            axes.set(xlabel=clipped(str(scores.index.name)), ylabel=axis_name(measure))
             set_calm_scale(axes)
     return figure
 

@@ -17,6 +17,7 @@ from fuzzsweep.pipeline.report.canvas import (
     LINE,
     Margins,
     Sheet,
+    axis_name,
     look,
     panels,
     set_calm_scale,
@@ -167,7 +168,7 @@ def _against_noise(board: Scoreboard, curves: list[Curves]) -> Sheet:
         for position, name in legend[::-1]:  # so that the leader is on top
             axes.plot(means.index, means[name], **look(position))
         axes.set(title=title, xlabel=f"Level of {clipped(noise, 28)} noise")
-        axes.set_ylabel(clipped(board.measure.title, 30))
+        axes.set_ylabel(axis_name(board.measure))
         axes.locator_params(axis="x", nbins=5)
     for axes in every:
         set_calm_scale(axes)
@@ -189,7 +190,7 @@ def _against_time(board: Scoreboard, seconds: pd.Series, scores: pd.Series) -> S
     figure, (axes,) = panels(1, legend=legend)
     for position, name in legend[::-1]:
         axes.plot(seconds[name], scores[name], ms=6.5, mec="white", mew=0.5, **look(position))
-    axes.set(xscale="log", xlabel="Time per fit", ylabel=clipped(board.measure.title, 30))
+    axes.set(xscale="log", xlabel="Time per fit", ylabel=axis_name(board.measure))
     low, high = seconds.min() / 2, seconds.max() * 2
     axes.set_xlim(low, high)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high / low < 300 else (1,)))

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from fuzzsweep.pipeline.report.canvas import FAINT, Sheet, look, panels, set_calm_scale
+from fuzzsweep.pipeline.report.canvas import FAINT, Sheet, axis_name, look, panels, set_calm_scale
 from fuzzsweep.pipeline.report.cautions import brief_caution
 from fuzzsweep.pipeline.report.document import Block, Plot
 from fuzzsweep.pipeline.report.grid_figures import label_settings, symbol
@@ -62,7 +62,7 @@ def _histories(groups: Sequence[Searches]) -> Sheet:
         mean, colour = best.mean(axis="columns", skipna=False), look(group.algorithm)["color"]
         axes.plot(mean.index, mean, color=colour, lw=2, drawstyle="steps-post")
         axes.set(title=group.title, xlabel="Evaluation")
-        axes.set_ylabel(f"Best {clipped(group.measure.title, 22)} so far")
+        axes.set_ylabel(f"Best {axis_name(group.measure, 20)} so far")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         set_calm_scale(axes)
     return figure
@@ -110,8 +110,8 @@ def _slice(axes: Axes, group: Searches, parameter: str) -> None:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=limits.type == "int"))
     axes.plot(settings, scores, "o", color=look(group.algorithm)["color"], ms=3.2, mew=0, alpha=0.6)
-    title = clipped(group.measure.title, 20)
-    axes.set_ylabel(f"{title} minus the best" if is_pooled else title)
+    gap = f"{axis_name(group.measure, 16)} minus the best"
+    axes.set_ylabel(gap if is_pooled else axis_name(group.measure))
     set_calm_scale(axes)
 
 

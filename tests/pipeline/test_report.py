@@ -15,6 +15,7 @@ from sweeping import command, planned, run_here
 
 import fuzzsweep
 from fuzzsweep.pipeline.cli.summary import print_ranking
+from fuzzsweep.pipeline.report.canvas import styled
 from fuzzsweep.pipeline.report.contents import Contents
 from fuzzsweep.pipeline.report.latex import as_latex
 from fuzzsweep.pipeline.report.methods import methods
@@ -353,6 +354,23 @@ def test_a_row_of_problems_names_its_fits_and_leads_to_their_case(uneven):
     assert (uneven.labels("a", "p0", level=printed) == uneven.labels("a", "p0", level=1 / 30)).all()
     with pytest.raises(ValueError, match="not its row"):
         uneven.label_map(uneven.fits.iloc[0])
+
+
+def test_the_label_of_every_axis_lies_within_its_panel(tmp_path):
+    search = {"evaluations": 4, "space": {"cut": {"low": 0.49, "high": 0.51}}}
+    algorithms = [entry("a", optuna=search), entry("b", grid={"cut": [0.4, 0.5]})]
+    sweep = SMALL | {"metrics": ["ari"], "select": "oracle", "algorithms": algorithms}
+    figures = run_here(sweep, tmp_path).figures()
+    for name in ("sensitivity", "searches", "grids", "time"):
+        figure = figures[name]
+        with styled():
+            figure.draw_without_rendering()
+        for axes, (left, top, width, height) in zip(figure.axes, figure.cells, strict=False):
+            label = axes.yaxis.label.get_window_extent().transformed(
+                figure.dpi_scale_trans.inverted()
+            )
+            assert left <= label.x0 < label.x1 <= left + width, name
+            assert top <= figure.get_figheight() - label.y1 <= top + height - label.height, name
 
 
 def test_a_run_without_truth_names_no_winner(tmp_path):
