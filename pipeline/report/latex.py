@@ -70,7 +70,8 @@ def _character(character: str) -> str:
 def escape(text: str) -> str:
     """`pandas` escapes only ten characters, and pdflatex stops at most of Unicode."""
     characters = unicodedata.normalize("NFC", " ".join(text.split()))
-    return "-{}-".join("".join(map(_character, part)) for part in characters.split("--"))
+    pieces = re.split(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)", characters)  # TeX would join them
+    return "{}".join("".join(map(_character, piece)) for piece in pieces)
 
 
 def _ems(text: str) -> float:

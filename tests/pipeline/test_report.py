@@ -17,7 +17,7 @@ import fuzzsweep
 from fuzzsweep.pipeline.cli.summary import print_ranking
 from fuzzsweep.pipeline.report.canvas import styled
 from fuzzsweep.pipeline.report.contents import Contents
-from fuzzsweep.pipeline.report.latex import as_latex
+from fuzzsweep.pipeline.report.latex import as_latex, escape
 from fuzzsweep.pipeline.report.methods import methods
 from fuzzsweep.pipeline.report.table import Table, numbers, words
 from fuzzsweep.pipeline.report.tiles import matching
@@ -371,6 +371,10 @@ def test_the_label_of_every_axis_lies_within_its_panel(tmp_path):
             )
             assert left <= label.x0 < label.x1 <= left + width, name
             assert top <= figure.get_figheight() - label.y1 <= top + height - label.height, name
+
+
+def test_latex_makes_no_dash_or_quotation_mark_of_a_name():
+    assert escape("a---b f'' 1,,2") == "a-{}-{}-b f'{}' 1,{},2"
 
 
 def test_a_run_without_truth_names_no_winner(tmp_path):
