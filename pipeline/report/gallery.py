@@ -83,7 +83,7 @@ def _chosen(board: Scoreboard, scenes: Sequence[int]) -> dict[int, str]:
     reasons: dict[int, dict[str, None]] = {}
     for scene, reason in _reasons(board, scenes):
         reasons.setdefault(int(scene), {})[reason] = None
-    chosen = {scene: "; ".join(texts) for scene, texts in reasons.items()}
+    chosen = {scene: ". ".join(texts) for scene, texts in reasons.items()}
     chosen = chosen or {scenes[0]: "The first case"}
     places = _scores(board, scenes).rank().min(axis="columns").sort_values(kind="stable")
     return chosen | {scene: "" for scene in places.index if scene not in chosen}

@@ -65,7 +65,7 @@ def _intervals(results: Results, n: int) -> str:
     """What the intervals of a table mean, given its fewest units."""
     few = f"None is shown for fewer than {counted(FEWEST_FOR_INTERVALS, unit_name(results))}."
     return sentences(
-        "Low and high end a 95% interval, widened so that all of one comparison hold at once.",
+        "Low and high are the ends of 95% intervals, which hold for all algorithms at once.",
         few if n < FEWEST_FOR_INTERVALS else "A dash means that the scores give no bounds.",
     )
 
@@ -179,7 +179,7 @@ def _tests(
             sample_size(results, n),
             "Some pairs have fewer." if any(each.n < n for each in overall) else "",
             too_few(results, n, units_needed(len(overall))),
-            "Low and high end the median's 95% interval, corrected for all comparisons.",
+            "Low and high are the ends of the median's 95% interval, corrected for all pairs.",
         ),
         caution=sentences(caveat, board.caution),
         tags={"metric": board.measure.name, "family": family, **tags},
