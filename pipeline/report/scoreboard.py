@@ -106,7 +106,7 @@ class Scoreboard:
     def is_complete(self, part: Part) -> bool:
         """Whether it covers every case of its dataset that has a finite score."""
         scores = self._contenders if part.dataset == ALL else self.datasets[part.dataset]
-        return len(part.comparison.table) == np.isfinite(scores.to_numpy()).any(axis=1).sum()
+        return len(part.comparison.table) == int(np.isfinite(scores.to_numpy()).any(axis=1).sum())
 
     @cached_property
     def by_noise(self) -> list[Part]:

@@ -21,6 +21,7 @@ from fuzzsweep.pipeline.report.latex import as_latex, escape
 from fuzzsweep.pipeline.report.methods import methods
 from fuzzsweep.pipeline.report.table import Table, numbers, words
 from fuzzsweep.pipeline.report.tiles import matching
+from fuzzsweep.pipeline.report.verdict import on_each_dataset
 from fuzzsweep.pipeline.report.wording import short_names
 from fuzzsweep.pipeline.report.write import write_report
 
@@ -327,7 +328,9 @@ def test_one_failing_method_leaves_the_others_their_ranking_on_a_whole_dataset(u
     assert table[["dataset", "n"]].to_numpy().tolist() == [["narrow", "4"]] * 2
     means = uneven.fits.query("dataset == 'narrow'").groupby("algorithm")["nmi"].mean()
     assert table["mean"].to_dict() == {name: f"{means[name]:.4f}" for name in "ab"}
-    assert page_of(uneven).count("Among the complete ones, b leads") == 2
+    narrow, wide = on_each_dataset(Contents(uneven).boards[0])
+    assert f"Among the complete ones, {means[['a', 'b']].idxmax()} leads" in narrow
+    assert "Among" not in wide
 
 
 def only_narrow(image):
