@@ -102,9 +102,9 @@ def ranking(board: Scoreboard, part: Part, suffix: str = "") -> Table:
 
 
 def _keys(keys: pd.DataFrame) -> tuple[list[Column], dict[str, str]]:
-    """As columns if they tell a table's rows apart, and otherwise as its tags."""
+    """As columns if they name any dataset or noise, and otherwise as the table's tags."""
     columns = name_columns(keys)
-    tags = {each.name: each.texts[0] for each in columns if len(set(each.texts)) == 1}
+    tags = {each.name: each.texts[0] for each in columns if set(each.texts) in ({ALL}, {""})}
     return [each for each in columns if each.name not in tags], tags
 
 

@@ -17,6 +17,7 @@ import fuzzsweep
 from fuzzsweep.pipeline.cli.summary import print_ranking
 from fuzzsweep.pipeline.report.canvas import styled
 from fuzzsweep.pipeline.report.contents import Contents
+from fuzzsweep.pipeline.report.document import blocks_of
 from fuzzsweep.pipeline.report.latex import as_latex, escape
 from fuzzsweep.pipeline.report.methods import methods
 from fuzzsweep.pipeline.report.table import Table, numbers, words
@@ -331,6 +332,8 @@ def test_one_failing_method_leaves_the_others_their_ranking_on_a_whole_dataset(u
     narrow, wide = on_each_dataset(Contents(uneven).boards[0])
     assert f"Among the complete ones, {means[['a', 'b']].idxmax()} leads" in narrow
     assert "Among" not in wide
+    shown = {each.name: each for each in blocks_of(Table, Contents(uneven).sections())}
+    assert shown["rankings-complete"].columns[0].texts == ["narrow", "narrow"]
 
 
 def only_narrow(image):
