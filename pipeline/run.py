@@ -116,6 +116,8 @@ def run(
     """
     if client is not None and workers is not None:
         raise ValueError("Give either a client or a number of workers, not both.")
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be a function of a DataFrame, not {callback!r:.60}.")
     settings = cluster_from(cluster, workers)
     request = Request.of(sweep, out, Variation.of(set, cases, algorithms))
     location = location_of(settings.store, request.out)

@@ -47,6 +47,12 @@ def test_the_callback_gets_each_new_row_once(tmp_path, workers):
     assert frames == []
 
 
+def test_a_callback_that_cannot_be_called_is_refused_before_any_work(tmp_path):
+    with pytest.raises(ValueError, match=r"callback must be a function.*not \[\]"):
+        run_here(SWEEP, tmp_path / "run", callback=[])
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_callback_that_raises_stops_the_run_and_loses_nothing(tmp_path):
     sweep, frames = SWEEP | {"algorithms": ["fcm", "kmeans"], "metrics": ["nmi", "stability"]}, []
 
