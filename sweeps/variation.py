@@ -111,11 +111,12 @@ class Variation:
     def __str__(self) -> str:
         values = resolved(self.values) if self.is_parsed else self.values
         parts = [f"{k}={v if isinstance(v, str) else as_text(v)}" for k, v in values.items()]
+        parts.sort()
+        if self.algorithms:  # without "=", since `--set algorithms=fcm` is another variation
+            parts.append(f"algorithms {','.join(sorted(self.algorithms))}")
         if self.cases:
-            parts.append(f"cases={','.join(sorted(self.cases))}")
-        if self.algorithms:
-            parts.append(f"algorithms={','.join(sorted(self.algorithms))}")
-        return " ".join(sorted(parts))
+            parts.append(f"cases {','.join(sorted(self.cases))}")
+        return "; ".join(parts)
 
     @property
     def folder_name(self) -> str:

@@ -69,6 +69,14 @@ def test_a_new_folder_holds_the_variation_itself_and_no_other_replaces_it(tmp_pa
     assert run_here(SWEEP, "a").computed == 0
 
 
+@pytest.mark.parametrize("out", [None, "a"])
+def test_replacing_the_algorithms_is_another_variation_than_narrowing_them(out):
+    with_grid = run_here(SWEEP, out, algorithms="fcm")
+    plain = run_here(SWEEP, out, set="algorithms=fcm")
+    assert plain.folder != with_grid.folder
+    assert [len(fuzzsweep.load(each.folder).fits) for each in (with_grid, plain)] == [18, 9]
+
+
 def test_a_failure_or_a_changed_input_in_a_variation_stays_there(tmp_path, monkeypatch):
     code = "import os\ndef cut(X): return X[:, 0] > float(os.environ['CUT'])\n"
     name = f"{write(tmp_path / 'm.py', code)}:cut"
