@@ -11,7 +11,10 @@ __all__ = ["GaussianMixture", "KMeans"]
 
 
 class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
-    """Always in float64: in float32 the covariance of a nearly grey picture cannot be factored."""
+    """`sklearn.mixture.GaussianMixture`, with the same parameters, but always fitted in float64.
+
+    In float32 the covariance of a nearly grey picture cannot be factored.
+    """
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> Any:
         single = getattr(X, "dtype", None) == np.float32

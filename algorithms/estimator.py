@@ -90,6 +90,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return rules_of(cls)  # type: ignore[arg-type]
 
     def check_parameters(self) -> None:
+        """Raise a ValueError if a parameter has a value that is not allowed. `fit` calls this."""
         check_parameters(type(self), vars(self))
 
     def _samples(self, X: ArrayLike, *, fitting: bool = True) -> NDArray[Any]:

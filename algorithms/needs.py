@@ -1,5 +1,7 @@
 """What a method asks of a case and of a worker, so that a sweep knows it before any work."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
@@ -32,21 +34,55 @@ class Resources(NamedTuple):
 
 @dataclass(frozen=True)
 class Needs:
-    """Set as the attribute (or property) `needs` of a function or an estimator.
+    """What a method asks of a case and of a worker. A sweep skips the cases that do not meet it.
 
-    Of an extractor's, only `threads` and `gpus` count.
+    Set it as the attribute (or property) `needs` of a function or an estimator. Of a feature
+    extractor's, only `threads` and `gpus` count.
+
+    Parameters
+    ----------
+    source : {"prototypes", "data", "labels"}, optional
+        The source that it must have: any, one with samples, or one with labelled samples.
+    equal_clusters : bool, default=False
+        Whether the source must have as many clusters as the target.
+    case : {"image", "table"}, optional
+        The only kind of case that it takes.
+    non_negative : bool, default=False
+        Whether no feature may be below zero.
+    max_samples : int, optional
+        The most samples that it takes.
+    min_features : int, default=1
+        The fewest features that it takes.
+    feature_per_cluster : bool, default=False
+        Whether it needs at least as many features as clusters.
+    random : {"always", "tables", "never"}, default="always"
+        Where trials can differ. Elsewhere one fit stands for all trials.
+    dimensions : tuple of int, default=(2, 3)
+        The numbers of spatial axes that it handles.
+    roi : bool, default=True
+        Whether it can keep the samples outside a region of interest out of its result.
+    threads : int, default=1
+        The threads reserved for each call.
+    gpus : int, default=0
+        The GPUs reserved for each call.
+
+    Examples
+    --------
+    >>> def above_mean(image):
+    ...     return image > image.mean()
+    >>> above_mean.needs = Needs(random="never")
     """
 
-    source: Literal["prototypes", "data", "labels"] | None = None  # "labels": labelled data
-    equal_clusters: bool = False  # the source has as many clusters as the target
+    source: Literal["prototypes", "data", "labels"] | None = None
+    equal_clusters: bool = False
     case: Literal["image", "table"] | None = None
-    non_negative: bool = False  # no feature is below zero
+    non_negative: bool = False
     max_samples: int | None = None
     min_features: int = 1
-    feature_per_cluster: bool = False  # there are at least as many features as clusters
-    random: Literal["always", "tables", "never"] = "always"  # where trials can differ
-    dimensions: tuple[int, ...] = (2, 3)  # the numbers of spatial axes that it handles
-    roi: bool = True  # it can keep the samples outside a region of interest out of its result
+    feature_per_cluster: bool = False
+    random: Literal["always", "tables", "never"] = "always"
+    dimensions: tuple[int, ...] = (2, 3)
+    roi: bool = True
     threads: int = 1
     gpus: int = 0
 

@@ -1,5 +1,7 @@
 """The domain that a transfer method learns from."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -10,10 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Samples (N × D) related to the target's, with whatever else is known of them.
+    """Samples related to the target's, from which a transfer method learns.
 
-    `n_clusters` defaults to the number of classes in `labels`, or else to the target's. `roi` is
-    true at the points of `image` that count, and X then holds only those.
+    Pass one, or a list of them, as the `source` of the method's `fit`.
+
+    Parameters
+    ----------
+    X : array (N, D)
+        The samples, with the same features as the target's.
+    labels : array (N,), optional
+        Their classes.
+    n_clusters : int, optional
+        By default the number of classes in `labels`, or else the target's number of clusters.
+    image : array, optional
+        The image that the samples come from, for methods that look at neighbours.
+    roi : boolean array, optional
+        True at the points of `image` that count. X then holds only those.
     """
 
     X: ArrayLike
@@ -23,6 +37,7 @@ class Source:
     roi: NDArray[np.bool_] | None = None
 
     def clusters(self, otherwise: int) -> int:
+        """The source's number of clusters, or `otherwise` if it does not tell."""
         if self.n_clusters is not None:
             return self.n_clusters
         return otherwise if self.labels is None else len(np.unique(np.asarray(self.labels)))

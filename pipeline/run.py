@@ -1,5 +1,7 @@
 """`fuzzsweep.run`, which plans, computes what is missing and reports; and `fuzzsweep.plan`."""
 
+from __future__ import annotations
+
 import itertools
 import tempfile
 import warnings

@@ -34,6 +34,13 @@ def test_every_parameter_is_described_in_order(name):
     assert {"Parameters", "Returns", "Raises", "Examples"} <= found.keys()
     described = re.findall(r"^\*{0,2}(\w+).*\n {4}\S", found["Parameters"], re.MULTILINE)
     assert described == list(inspect.signature(function).parameters)
+    assert len(str(inspect.signature(function))) < 700  # `help` spells out an evaluated ArrayLike
+
+
+@pytest.mark.parametrize("name", ["Grid", "Needs", "Source"])
+def test_a_plain_class_describes_its_parameters_in_order(name):
+    described = entries(getattr(algorithms, name), "Parameters")
+    assert list(described) == list(inspect.signature(getattr(algorithms, name)).parameters)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

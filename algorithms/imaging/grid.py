@@ -1,5 +1,7 @@
 """Where the samples of an image or a volume lie, and the way between the grid and the samples."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,5 +1,7 @@
 """The metrics that compare labels with a truth, by name; and `score`, which applies them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -59,8 +59,6 @@ class Results:
     ----------
     folder : Path
         The same, as an absolute path.
-    manifest, rows, choices
-        The stored run that the tables are made from. These may change between releases.
 
     See Also
     --------
@@ -75,6 +73,7 @@ class Results:
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder).absolute()
+        # The next four serve the rest of the pipeline, and are not public.
         self.manifest = Manifest.read(Path(folder))
         self.rows = Rows(self.folder, self.manifest)
         self.choices = Choices(self.rows, self.manifest.select)

@@ -1,5 +1,7 @@
 """`fuzzsweep.segment`: one method on one image, in this process and on all its cores."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
