@@ -106,7 +106,9 @@ def _refuse_totals(frame: pd.DataFrame, values: NDArray[np.float64]) -> None:
         alone = ~column.duplicated(keep=False).to_numpy()
         names[alone] = column[alone]
         apart |= alone
-    for found in find_summaries(values[:, None], names.tolist()) if apart.any() else ():
+    if not apart.any():
+        return
+    for found in find_summaries(values[:, None], names.tolist()):
         if found.sure and apart[found.line]:
             name = f", {names[found.line]!r}," if names[found.line] else ""
             raise ValueError(

@@ -73,8 +73,8 @@ def fetch(
     from fuzzsweep.algorithms.parameters import unknown
     from fuzzsweep.datasets.fetch import DOWNLOADS, fetch
 
-    for name in set(names or ()) - DOWNLOADS.keys():
-        raise ValueError(unknown("dataset", name, DOWNLOADS))
+    if strangers := [name for name in names or () if name not in DOWNLOADS]:
+        raise ValueError(unknown("dataset", strangers[0], DOWNLOADS))
     failures = []
     for name in names or DOWNLOADS:
         download = DOWNLOADS[name]

@@ -114,7 +114,9 @@ class Scoreboard:
         parts: list[Part] = []
         for dataset, table in {**self.datasets, ALL: self._contenders}.items():
             levels: list[Any] = list(table.groupby(["noise", "level"], sort=False))
-            for (noise, level), rows in levels[:_MOST_LEVELS] if len(levels) > 1 else ():
+            if len(levels) < 2:
+                continue
+            for (noise, level), rows in levels[:_MOST_LEVELS]:
                 parts += self._parts(rows, dataset=dataset, noise=noise, level=level)[:1]
         return parts
 

@@ -58,11 +58,12 @@ def versions(package: str) -> dict[str, str]:
 @cache
 def is_built_here(package: str) -> bool:
     """Whether it came from a folder or a repository, and is thus likely to be the user's own."""
-    for record in _records(package):
-        distribution = Distribution.at(record.parent)
-        from_conda = (distribution.read_text("INSTALLER") or "").strip() == "conda"
-        return distribution.read_text("direct_url.json") is not None and not from_conda
-    return bool(_places(package))
+    record = next(_records(package), None)
+    if record is None:
+        return bool(_places(package))
+    distribution = Distribution.at(record.parent)
+    from_conda = (distribution.read_text("INSTALLER") or "").strip() == "conda"
+    return distribution.read_text("direct_url.json") is not None and not from_conda
 
 
 def _normalised(requirement: str) -> str:
