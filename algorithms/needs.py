@@ -28,7 +28,7 @@ class Resources(NamedTuple):
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         return f"{threads} and {self.gpus or 'no'} GPU{'s' * (self.gpus > 1)}"
 
-    def covers(self, other: "Resources") -> bool:
+    def covers(self, other: Resources) -> bool:
         return self.threads >= other.threads and self.gpus >= other.gpus
 
 

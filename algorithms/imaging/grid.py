@@ -63,7 +63,7 @@ class Grid:
         image_shape: Shape | None,
         roi: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
-    ) -> "Grid | None":
+    ) -> Grid | None:
         """The grid that a method's `fit` was given for the rows of X, or None if they have none."""
         if image_shape is None and roi is None:
             if spacing is not None:
@@ -89,7 +89,7 @@ class Grid:
         image_shape: Shape | None = None,
         roi: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
-    ) -> "Grid":
+    ) -> Grid:
         """The grid of an array that may end in a channel axis.
 
         Any of the other arguments tells how many axes are spatial. Without them, an array of
@@ -151,7 +151,7 @@ class Grid:
         return image
 
     @cached_property
-    def cropped(self) -> "Grid":
+    def cropped(self) -> Grid:
         """The same samples in the same order, on the least box that holds them.
 
         A box of one slice has two axes. Whatever looks at neighbours works on this grid, so empty
