@@ -108,8 +108,12 @@ def merge(
 
     Examples
     --------
-    >>> results = fuzzsweep.merge(["runs/laptop", "runs/server"], "runs/all")
-    >>> results.rank("nmi")
+    >>> import fuzzsweep
+    >>> sweep = {"datasets": [{"kind": "phantoms", "size": 32}], "algorithms": ["fcm", "kmeans"]}
+    >>> _ = fuzzsweep.run(sweep, "laptop", algorithms="fcm", workers=0, report=False)
+    >>> _ = fuzzsweep.run(sweep, "server", algorithms="kmeans", workers=0, report=False)
+    >>> list(fuzzsweep.merge(["laptop", "server"], "all", report=False).algorithms)
+    ['fcm', 'kmeans']
     """
     if isinstance(runs, str | PathLike):
         raise ValueError(f"Give a list of runs to merge, not the single {str(runs)!r}.")
