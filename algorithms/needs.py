@@ -8,6 +8,12 @@ from typing import Literal, NamedTuple, TypeVar
 
 Fit = TypeVar("Fit", bound=Callable[..., object])
 
+_CHOICES = {
+    "source": ("prototypes", "data", "labels", None),
+    "case": ("image", "table", None),
+    "random": ("always", "tables", "never"),
+}
+
 
 def keeps_inputs(fit: Fit) -> Fit:
     """Declare that an estimator's `fit` never writes into its inputs, and so needs no copies.
@@ -87,6 +93,9 @@ class Needs:
     gpus: int = 0
 
     def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise ValueError(f"Needs takes one of {choices} as {name}, not {value!r}.")
         for name, count, least in (("threads", self.threads, 1), ("gpus", self.gpus, 0)):
             if isinstance(count, bool) or not isinstance(count, int) or count < least:
                 raise ValueError(f"{name} must be a whole number from {least}, not {count!r}.")
