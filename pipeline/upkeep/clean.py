@@ -167,8 +167,8 @@ def clean(run: str | PathLike[str], *, dry_run: bool = False, features: bool = F
     >>> sweep = {"name": "study", "datasets": [{"kind": "phantoms", "size": 32}], "trials": 1}
     >>> for algorithms in (["fcm", "kmeans"], ["fcm"]):
     ...     _ = fuzzsweep.run(sweep | {"algorithms": algorithms}, workers=0, report=False)
-    >>> fuzzsweep.clean("runs/study").fits  # those of kmeans, on three cases
-    3
+    >>> fuzzsweep.clean("runs/study").fits  # those of kmeans, on 15 cases
+    15
     """
     folder = Path(run).expanduser()
     Manifest.read(folder)  # so that no lock is left in a folder that is not a run

@@ -19,6 +19,8 @@ from sweeping import (
     write_table,
 )
 
+from fuzzsweep.algorithms import Needs
+
 CUT = '''
     """Cuts."""
     def cut(X):
@@ -256,4 +258,4 @@ def test_the_starter_sweep_runs_as_written(tmp_path):
 @pytest.mark.parametrize("need", [{"random": False}, {"case": "images"}, {"source": True}])
 def test_a_need_that_would_mean_nothing_is_refused(need):
     with pytest.raises(ValueError, match=f"Needs takes one of .* as {next(iter(need))}, not"):
-        fuzzsweep.algorithms.Needs(**need)
+        Needs(**need)
