@@ -7,6 +7,7 @@ died, and needs a nanny to survive that at all.
 
 import ctypes
 import faulthandler
+import io
 import itertools
 import mmap
 import os
@@ -76,7 +77,8 @@ def main() -> None:
     pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # or a fit could read the requests
     os.dup2(2, 1)  # what a method prints must not enter the replies
-    sys.stdout = sys.stderr  # which holds back no line, and refuses no character
+    raw = io.FileIO(2, "w", closefd=False)
+    sys.stdout = sys.stderr = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
 
     greeting: Greeting = pickle.load(pipe)
     os.environ.clear()

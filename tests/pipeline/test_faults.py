@@ -281,7 +281,7 @@ def test_output_that_cannot_hold_a_character_fails_no_fit_and_no_command(tmp_pat
     narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = command("run", "sweep.yaml", "--workers", 1, cwd=tmp_path, env=narrow)
     assert done.returncode == 0, done.stderr
-    assert r"\u03bb = 1" in done.stderr
+    assert list(fuzzsweep.load(tmp_path / "runs/sweep").fits["output"]) == ["λ = 1\n"]
     assert r"\u03b2" in done.stdout
 
 
