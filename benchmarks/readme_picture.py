@@ -1,6 +1,6 @@
-"""Draws docs/segments.jpg: `fuzzsweep.segment` with its defaults, given only K and a brain's mask.
+"""Draws docs/segments.jpg: `fuzzsweep.segment`, given K, a brain's mask and a photograph's method.
 
-    pip install nilearn    # for its copy of the ICBM 2009a template
+    pip install ".[deep]" nilearn    # nilearn for its copy of the ICBM 2009a template
     python benchmarks/readme_picture.py
 
 docs/licence.md has the images' credits and terms.
@@ -33,7 +33,7 @@ def brain():
 
 def photograph():
     image = data.coffee()[:, 90:490]
-    return image, fuzzsweep.segment(image, 4) + 1
+    return image, fuzzsweep.segment(image, 4, algorithm="deep-regions") + 1
 
 
 def textures():
@@ -45,7 +45,11 @@ def textures():
 
 
 if __name__ == "__main__":
-    examples = {"A noisy, shaded brain": brain, "A photograph": photograph, "Textures": textures}
+    examples = {
+        "A noisy, shaded brain": brain,
+        "A photograph, by deep-regions": photograph,
+        "Textures": textures,
+    }
     figure = Figure(figsize=(9, 1.75), dpi=160, layout="constrained")
     figure.get_layout_engine().set(w_pad=0.01, h_pad=0.02, wspace=0)
     parts = figure.subfigures(1, 3, wspace=0.02)
