@@ -16,7 +16,7 @@ from fuzzsweep.algorithms.mrf.classes import LEAST_DEVIATION, Classes
 
 _SAMPLES = 30_000
 _PROMISE = 0.05  # what a new mean must save, as a share of what the merger loses
-_QUIET = 0.16  # the noise that is left in the denoised image, as a share of the span over K
+_QUIET = 0.12  # the noise that is left in the denoised image, as a share of the span over K
 
 
 def denoised(bands: Bands, grid: Grid, n_classes: int) -> Array:
