@@ -9,6 +9,7 @@ from fuzzsweep.algorithms.kernels.lanes import Array
 
 _PROBES = 20_000  # samples whose neighbours are looked at
 _MOST_AXES = 8
+_MOST_CODES = 8  # distinct values in a band that holds no measurements
 _RARE = 0.003  # a share of impulses or clipped values that is not worth modelling
 _QUARTILE = 0.4506  # the first of |a - b|, for standard normal a and b
 
@@ -83,14 +84,24 @@ def _band_noise(band: Array, probes: Array, neighbours: Array) -> tuple[Any, ...
     return deviation, least, most, outliers, 1 - measured.mean()
 
 
-class Bands(NamedTuple):
-    """The samples as `values` (D, N), in float32, such that X = `values`.T @ `axes` + `black`.
+def _units(columns: Array, spans: Array) -> Array:
+    """Each band's span. One of a few codes, such as a cloud mask, is not stretched to the rest."""
+    some = columns[:, evenly(columns.shape[1], _PROBES)]
+    graded = np.array([len(np.unique(band)) > _MOST_CODES for band in some])
+    usual = np.median(spans[graded]) if graded.any() else 0
+    units = np.where(graded, spans, np.maximum(spans, usual))
+    return np.where(units > 0, units, 1)
 
-    The values span at most 1, and their 0 is the black that a field leaves unchanged.
+
+class Bands(NamedTuple):
+    """The samples as `values` (D, N), in float32: X = `values`.T @ `axes` * `units` + `black`.
+
+    A band spans at most 1, and the values' 0 is the black that a field leaves unchanged.
     """
 
     values: Array
     axes: Array
+    units: Array
     black: Array
     low: Array  # (D,): each band's extremes
     high: Array
@@ -102,18 +113,19 @@ class Bands(NamedTuple):
         """Without constant and repeated bands; on principal axes unless they hold impulses."""
         columns = np.ascontiguousarray(X.T)
         low, high = columns.min(axis=1).astype(float), columns.max(axis=1).astype(float)
-        unit = (high - low).max() or 1.0
+        units = _units(columns, high - low)
         # Far from zero, a field would be an offset, and float32 would lose the differences.
-        black = np.clip(0, low - 16 * unit, low)
+        black = np.clip(0, low - 16 * units, low)
         black[low == high] = low[low == high]
         copies: dict[bytes, list[int]] = {}
         for index in np.flatnonzero(high > low) if (high > low).any() else [0]:
-            copies.setdefault(columns[index].tobytes(), []).append(int(index))
+            scaled = ((columns[index] - black[index]) / units[index]).astype(np.float32)
+            copies.setdefault(scaled.tobytes(), []).append(int(index))
         values = np.empty((len(copies), len(X)), np.float32)
         axes = np.zeros((len(copies), X.shape[1]))
-        for row, same in enumerate(copies.values()):
-            values[row] = (columns[same[0]] - black[same[0]]) / unit
-            axes[row, same] = unit
+        for row, (band, same) in enumerate(copies.items()):
+            values[row] = np.frombuffer(band, np.float32)
+            axes[row, same] = 1
 
         probes = _probes(grid)
         noise = Noise.of(values, *probes)
@@ -122,14 +134,15 @@ class Bands(NamedTuple):
                 :, :_MOST_AXES
             ]
             centre = values.mean(axis=1, dtype=float)
-            black = black + (centre - turn @ (centre @ turn)) @ axes
+            black = black + (centre - turn @ (centre @ turn)) @ axes * units
             values, axes = turn.T.astype(np.float32) @ values, turn.T @ axes
             noise = Noise.of(values, *probes)
         if not impulses:
             none = np.zeros((2, len(values)))
             noise = noise._replace(least_impulses=none, most_impulses=none, outliers=none[0])
         low, high = values.min(axis=1), values.max(axis=1)
-        return cls(values, axes, black, low, np.where(high > low, high, low + 1), noise, probes)
+        high = np.where(high > low, high, low + 1)
+        return cls(values, axes, units, black, low, high, noise, probes)
 
     def within(self, samples: Array, grid: Grid) -> "Bands":
         """Some of the samples, which lie on a grid of their own."""

@@ -140,8 +140,8 @@ class FuzzyMRF(Counting):
         n_found, n_samples = fit.beliefs.shape
         gains = np.ones(n_samples, np.float32) if fit.gains is None else fit.gains
         mean_gain = gains.mean(dtype=float)
-        centres = mean_gain * fit.classes.means @ bands.axes + bands.black
-        order = np.argsort(centres.sum(axis=1), kind="stable")
+        centres = mean_gain * fit.classes.means @ bands.axes * bands.units + bands.black
+        order = np.argsort(bands.brightness(fit.classes.means), kind="stable")
         memberships = np.zeros((self.n_clusters_, n_samples), np.float32)
         memberships[:n_found] = fit.beliefs[order]
         order = np.pad(order, (0, self.n_clusters_ - n_found), mode="edge")
@@ -151,7 +151,7 @@ class FuzzyMRF(Counting):
         self.cluster_centers_: Array = centres[order]
         self.field_, self.field_kind_ = gains / np.float32(mean_gain), kind
         self.noise_ = np.hypot.reduce(
-            fit.classes.deviations[order, :, None] * np.abs(bands.axes), axis=1
+            fit.classes.deviations[order, :, None] * np.abs(bands.axes) * bands.units, axis=1
         )
         self.impulses_ = float(np.mean(fit.classes.impulses.sum(axis=0) + fit.classes.outliers))
         self.smoothness_, self.n_iter_ = fit.strength, fit.n_iter

@@ -261,6 +261,21 @@ def test_the_unit_changes_nothing(scale, offset):
     assert_allclose(model.noise_ / scale, plain.noise_, rtol=0.02)
 
 
+@pytest.mark.parametrize("units", [(1000, 1, 1), (1, 1, 0.001), (1, 1e6, 1e-3)])
+def test_the_unit_of_one_band_changes_nothing(units):
+    image, _ = noisy(4, std=0.15, bands=3)
+    plain, model = fit(image, 4, ndim=2), fit(image * units, 4, ndim=2)
+    assert_array_equal(model.labels_, plain.labels_)
+    assert_allclose(model.cluster_centers_ / units, plain.cluster_centers_, atol=1e-3)
+    assert_allclose(model.noise_ / units, plain.noise_, rtol=1e-3)
+
+
+def test_a_band_of_quality_codes_does_not_decide_the_classes():
+    image, truth = noisy(3, bands=3)
+    codes = 2 * (np.indices(truth.shape)[0] // 22)
+    assert error(fit(np.dstack([image * 10_000, codes]), 3, ndim=2), truth) < 0.02
+
+
 def test_grey_as_rgb_and_an_opaque_alpha_change_nothing():
     image, _ = noisy()
     model = fit(np.dstack([image, image, image, np.ones_like(image)]), 3, ndim=2)
