@@ -25,6 +25,7 @@ _SIDE = 5  # of a patch, in pixels
 _PER_TEXTURE = 128  # prototypes
 _SAMPLED = 20_000  # the most patches of a source that are looked at, roughly
 _SLACK = 0.03  # how far a patch may be from its prototype even without noise
+_BLOCK = 512  # patches, whose densities stay in the cache
 _DOUBT = 0.08  # added to a texture's probability, so that no one patch can rule it out
 
 
@@ -85,16 +86,23 @@ class Prototypes(NamedTuple):
         offsets = np.log(self.shares) - values.shape[1] / 2 * np.log(variances)
         offsets -= np.square(values).sum(axis=1) / (2 * variances)
         weights = np.column_stack([values, np.full_like(variances, -0.5)]) / variances[:, None]
-        terms = np.column_stack([observed, np.square(observed).sum(axis=1)]).T
+        weights = np.column_stack([weights, offsets]).astype(np.float32)
+        squares = np.square(observed).sum(axis=1)
+        terms = np.column_stack([observed, squares, np.ones_like(squares)]).astype(np.float32)
         surprises = []
         for texture in np.unique(self.textures):
-            own = self.textures == texture
-            logs = weights[own] @ terms + offsets[own, None].astype(np.float32)
-            largest = logs.max(axis=0)
-            logs -= largest
-            # The floor keeps subnormal numbers, which are slow, out of the sum.
-            surprises.append(-largest - np.log(np.exp(np.maximum(logs, -60)).sum(axis=0)))
+            own = weights[self.textures == texture]
+            blocks = (own @ terms[at : at + _BLOCK].T for at in range(0, len(terms), _BLOCK))
+            surprises.append(-np.concatenate([_log_sum_exp(logs) for logs in blocks]))
         return np.stack(surprises, axis=1)
+
+
+def _log_sum_exp(logs: Array) -> Array:
+    """Over the rows, which it overwrites. SciPy's makes several copies."""
+    largest = logs.max(axis=0)
+    logs -= largest
+    np.maximum(logs, -60, out=logs)  # or subnormal numbers, which are slow, would enter the sum
+    return np.asarray(largest + np.log(np.exp(logs, out=logs).sum(axis=0)))
 
 
 def _after_clipping(values: Array, noise: float) -> Array:

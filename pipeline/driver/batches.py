@@ -17,6 +17,8 @@ from fuzzsweep.pipeline.worker.recipes import PackedRecipe
 from fuzzsweep.sweeps.candidates import method_of
 from fuzzsweep.sweeps.measures import Scorer, model_scorers
 
+_FEW_LABELS = 500_000  # of all the fits of a scene together
+
 
 class Batches:
     def __init__(self, plan: Plan, driver: Driver) -> None:
@@ -111,6 +113,17 @@ class Batches:
         """Keep its label map, when the fit is next made."""
         self._wanted[scene].add(fit)
 
+    def is_small(self, scene: int) -> bool:
+        """Whether keeping all its label maps costs less than loading it again for a second fit."""
+        plan = self._plan
+        candidates = sum(len(plan.listed.get((scene, i), ())) for i in range(len(plan.algorithms)))
+        return candidates * plan.sweep.trials * plan.scenes[scene].facts.n_samples <= _FEW_LABELS
+
+    def _kept(self, scene: int, fits: list[Fit]) -> frozenset[Fit]:
+        if self._plan.sweep.label_maps != "none" and self.is_small(scene):
+            return frozenset(fits)
+        return frozenset(self._wanted[scene].intersection(fits))
+
     def _recipes_of(self, work: Work) -> set[str]:
         plan = self._plan
         digests = {fit[0] for fits in work.items.values() for fit in fits if fit}
@@ -133,7 +146,7 @@ class Batches:
             maps = (
                 {f: self._addresses[index, f] for f in fits} if work.stage.kind == "score" else {}
             )
-            parts.append(Part(scene, fits, frozenset(self._wanted[index].intersection(fits)), maps))
+            parts.append(Part(scene, fits, self._kept(index, fits), maps))
             failures |= self._failures.get(scene.digest, {})
         recipes: dict[str, PackedRecipe] = {}
         if self.lacking:

@@ -19,7 +19,7 @@ from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.score_index import ScoreIndex
 from fuzzsweep.pipeline.results.folder import CASES
 from fuzzsweep.pipeline.results.journal import Fit
-from fuzzsweep.pipeline.worker.messages import Reply, Stage, is_worth_keeping
+from fuzzsweep.pipeline.worker.messages import WORTH_KEEPING, Reply, Stage
 
 LONGEST_STEP = 10  # seconds, after which a fit or an extractor of the sample is stopped
 _SCENES, _SECONDS = 3, 0.2  # for each algorithm, and for its fits on each of those scenes
@@ -92,7 +92,7 @@ class Sampler:
             self._stopped |= not measured
             seconds = measured or LONGEST_STEP
         is_built_in = plan.candidates[fits[0][0]].is_built_in
-        keeps_all = is_worth_keeping(plan.scenes[scene], seconds) or not is_built_in
+        keeps_all = seconds >= WORTH_KEEPING or not is_built_in or self._batches.is_small(scene)
         share = {"all": 1, "none": 0, "selected": 1 if keeps_all else 1 / cell}
         maps = sum(map(len, reply.packs.values())) * share[plan.sweep.label_maps]
         return seconds, (1.2 * len(record.model_dump_json()) + maps) / count  # with the cache

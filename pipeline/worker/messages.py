@@ -16,13 +16,6 @@ from fuzzsweep.sweeps.scenes import Scene
 from fuzzsweep.sweeps.tools import BoundFunction
 
 WORTH_KEEPING = 0.05  # seconds. A built-in fit that takes longer keeps its label map.
-SMALL_TABLE = 2000  # rows. Such a map takes a kilobyte, and a second fit would load the case again.
-
-
-def is_worth_keeping(scene: Scene, seconds: float) -> bool:
-    """Whether keeping a built-in fit's label map is cheaper than fitting again."""
-    is_small = scene.facts.form == "table" and scene.facts.n_samples <= SMALL_TABLE
-    return is_small or seconds >= WORTH_KEEPING
 
 
 class Stage(NamedTuple):

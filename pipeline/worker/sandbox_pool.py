@@ -40,7 +40,7 @@ def fork_server_ahead() -> Iterator[None]:
 
     That gives it the time to import scikit-learn and numba too, which the built-in methods need.
     """
-    if server := _fork_server("fuzzsweep.algorithms.cmeans.fcm"):
+    if server := _fork_server("fuzzsweep.algorithms.auto.estimator", "sklearn.cluster"):
         _started_ahead.append(server)
     try:
         yield

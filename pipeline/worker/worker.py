@@ -14,7 +14,7 @@ from fuzzsweep.pipeline.results.journal import FITS, Fit
 from fuzzsweep.pipeline.results.label_maps import Packer
 from fuzzsweep.pipeline.worker.environment import check_plugins, library_versions
 from fuzzsweep.pipeline.worker.loaded_case import BUDGET, LoadedCase, Observation
-from fuzzsweep.pipeline.worker.messages import Batch, Part, Reply, is_worth_keeping
+from fuzzsweep.pipeline.worker.messages import WORTH_KEEPING, Batch, Part, Reply
 from fuzzsweep.pipeline.worker.output import Capture, Output, Streams
 from fuzzsweep.pipeline.worker.recipes import Unseen
 from fuzzsweep.pipeline.worker.recorder import Recorder
@@ -180,7 +180,7 @@ class _Fitting:
             return True
         if self._batch.stage.kind != "fit" or self._batch.label_maps == "none":
             return False
-        is_cheap = candidate.is_built_in and not is_worth_keeping(part.scene, seconds)
+        is_cheap = candidate.is_built_in and seconds < WORTH_KEEPING
         return self._batch.label_maps == "all" or not is_cheap
 
     def _perform_fit(self, loaded: LoadedCase, part: Part, fit: Fit, recorder: Recorder) -> float:

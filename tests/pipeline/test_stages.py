@@ -286,11 +286,18 @@ def test_large_arrays_go_through_the_store_and_leave_it_again(tmp_path):
 
 
 def test_only_the_cheap_maps_that_are_shown_are_made_again(tmp_path):
-    results = run_here({"trials": 5, "datasets": [MOSAICS], "algorithms": ["fcm"]}, tmp_path)
+    sweep = {"trials": 500, "datasets": [MOSAICS], "algorithms": ["fcm"]}  # of 1,024 pixels
+    results = run_here(sweep, tmp_path)
     added = [record for record in read_journal(tmp_path) if not record.clusters]
     assert sum(len(record.seed) for record in added) <= 3
     assert results.rows.has_map[list(results.choices.shown.values())].all()
-    assert results.rows.has_map.sum() < 15
+    assert results.rows.has_map.sum() < 150
+
+
+def test_a_small_case_keeps_every_map_and_no_fit_is_repeated(tmp_path):
+    results = run_here({"trials": 5, "datasets": [MOSAICS], "algorithms": ["fcm"]}, tmp_path)
+    assert all(record.clusters for record in read_journal(tmp_path))
+    assert results.rows.has_map.all()
 
 
 def test_plan_measures_a_sample_and_writes_nothing(sweep, tmp_path):
