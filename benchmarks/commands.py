@@ -1,9 +1,12 @@
 """Wall time of the commands, from the shell.
 
-python benchmarks/commands.py [quickstart] [small] [segment] [large]
+python benchmarks/commands.py [quickstart] [small] [segment] [large] [released]
+
+`released` needs RELEASED_PYTHON, the Python of an environment with version 0.1.0.
 """
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -52,6 +55,22 @@ def quickstart():
         del os.environ["NUMBA_CACHE_DIR"]
 
 
+def released():
+    """`run quickstart`, compiled, in turns with version 0.1.0"""
+    if "RELEASED_PYTHON" not in os.environ:
+        print("RELEASED_PYTHON is not set.")
+        return
+
+    def seconds(python):
+        with tempfile.TemporaryDirectory() as folder:
+            line = ["-m", "fuzzsweep", "run", "quickstart"]
+            return timed_python(*line, cwd=folder, python=python).seconds
+
+    turns = [(seconds(os.environ["RELEASED_PYTHON"]), seconds(sys.executable)) for _ in range(4)]
+    old, new = np.median(turns[1:], axis=0)  # the first turn may compile
+    print(f"{old:.1f} s then, {new:.1f} s now: {old / new:.1f}x")
+
+
 def small():
     """Commands that read no data"""
     for line in ("--help", "list", "fetch"):
@@ -81,4 +100,4 @@ def large():
 
 
 if __name__ == "__main__":
-    run_sections(quickstart, small, segment, large)
+    run_sections(quickstart, small, segment, large, released)

@@ -40,10 +40,10 @@ def _peak(process):
     return int(found[1]) * 1024 if found else 0
 
 
-def timed_python(*arguments, cwd=None):
+def timed_python(*arguments, cwd=None, python=sys.executable):
     """Wall time and memory of a fresh interpreter."""
     start, peaks = time.perf_counter(), {}
-    line = [sys.executable, *map(str, arguments)]
+    line = [python, *map(str, arguments)]
     process = psutil.Popen(line, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     while True:
         with suppress(psutil.Error, OSError):
