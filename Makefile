@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/fuzzsweep run quickstart
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-deep: $(VENV)/installed-test $(VENV)/installed-deep
 	$(BIN)/python -m pytest tests/deep

@@ -21,5 +21,5 @@ def data():
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("FUZZSWEEP_NO_SKIPS") and reporter.stats.get("skipped"):
+    if os.environ.get("FUZZSWEEP_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

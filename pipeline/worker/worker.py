@@ -201,7 +201,8 @@ class _Fitting:
         start = -1
         if self._keeps(candidate, part, fit, seconds):
             start = loaded.pack(self._packer, seen.labels, fitted.labels.dtype)
-            self._packer.add_history(start, fitted.attribute("objective_history_"))
+            if (history := fitted.attribute("objective_history_")) is not None:
+                self._packer.add_history(start, history)
         recorder.add(fit, fitted, seconds, seen, start)
         score = loaded.scoring(Clustering(X, fitted), seen.clusters)
         for scorer in self._batch.stage.scorers:
