@@ -15,7 +15,7 @@ from fuzzsweep.pipeline.driver.driver import Driver
 from fuzzsweep.pipeline.plan.plan import Plan
 from fuzzsweep.pipeline.plan.score_index import Unscored
 from fuzzsweep.pipeline.plan.searches import Rounds, fits_to_come
-from fuzzsweep.pipeline.results.journal import Fit, JournalWriter, Record
+from fuzzsweep.pipeline.results.journal import Fit, JournalWriter, Key, Record
 from fuzzsweep.pipeline.results.label_maps import LabelMaps
 from fuzzsweep.pipeline.results.manifest import Manifest
 from fuzzsweep.pipeline.results.results import Results
@@ -52,8 +52,7 @@ class Session:
         )
         self._computed, self._retry_failed = 0, retry_failed
         self._feed = Feed(callback, plan.out, self._manifest) if callback else None
-        # A fit's key, and what it lacked.
-        self._tried: set[tuple[tuple[str, str, int], str]] = set()
+        self._tried: set[tuple[Key, str]] = set()  # a fit, and what it lacked
 
     def _check_reads(self, record: Record) -> None:
         """Fits that stand on two versions of one file must not meet in a table."""

@@ -17,7 +17,7 @@ from fuzzsweep.algorithms.scoring.label_sample import POINTS
 from fuzzsweep.datasets.case import CaseInfo
 from fuzzsweep.datasets.store import Unreadable
 from fuzzsweep.pipeline.results import format1
-from fuzzsweep.pipeline.results.journal import Record, read_journal
+from fuzzsweep.pipeline.results.journal import Key, Record, read_journal
 from fuzzsweep.pipeline.results.journal_table import as_numbers, journal_table, table_of
 from fuzzsweep.pipeline.results.label_maps import LabelMaps, MapAddress
 from fuzzsweep.pipeline.results.manifest import Listed, Manifest
@@ -135,7 +135,7 @@ class Rows:
     def collapsed(self) -> NDArray[np.bool_]:
         return np.asarray(self._column("collapsed", False) & self.ok)
 
-    def key_of(self, row: int) -> tuple[str, str, int]:
+    def key_of(self, row: int) -> Key:
         """A fit's name in the journal: the digests of its scene and candidate, and its seed."""
         scene, candidate = self.manifest.scenes[self.scene[row]], self.listed[self.candidate[row]]
         return scene.digest, candidate.digest, int(self.seed[row])

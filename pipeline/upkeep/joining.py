@@ -6,12 +6,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
-from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from fuzzsweep.pipeline.results.folder import VARIATIONS, variations_in
 from fuzzsweep.pipeline.results.manifest import (
-    FORMAT,
     AlgorithmRecord,
     Block,
     Listed,
@@ -19,14 +17,13 @@ from fuzzsweep.pipeline.results.manifest import (
     SceneRecord,
     StudyRecord,
 )
+from fuzzsweep.pipeline.upkeep.part import NOT_RUN, Cell, Part, is_same
 from fuzzsweep.sweeps.measures import STRUCTURE, Measure
 from fuzzsweep.sweeps.selection import splits_of
 from fuzzsweep.sweeps.units import SceneName
 
-Cell: TypeAlias = tuple[SceneName, str]  # a scene, and an algorithm's label in the merged run
 Item = TypeVar("Item")
 
-_NOT_RUN = "was not run on this case in any of the merged runs"
 _LISTED = 5  # names in a remark
 _SELECTION = ("select", "folds", "aggregate")
 
@@ -36,65 +33,9 @@ def _ranks(items: Iterable[Item]) -> dict[Item, int]:
     return {item: position for position, item in enumerate(dict.fromkeys(items))}
 
 
-class Part:
-    """One of the runs to be merged."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.manifest = folder, Manifest.read(folder)
-        if self.manifest.format < FORMAT:
-            raise ValueError(
-                f"{folder} has the keys of an earlier release. Run its sweep again, then merge it."
-            )
-        self.labels = [each.label for each in self.manifest.algorithms]  # as they will be merged
-        self.scenes = [each.name for each in self.manifest.scenes]
-
-    def renamed(self, label: str) -> str:
-        """An algorithm's label in the merged run."""
-        own = [each.label for each in self.manifest.algorithms]
-        return self.labels[own.index(label)] if label in own else label
-
-    @cached_property
-    def cells(self) -> dict[Cell, tuple[Listed, ...]]:
-        """The candidates of each algorithm that it ran. To be read once `labels` are settled."""
-        return {
-            (self.scenes[scene], self.labels[block.algorithm]): tuple(block.candidates)
-            for block in self.manifest.blocks
-            if any(each.skip != _NOT_RUN for each in block.candidates)
-            for scene in block.scenes
-        }
-
-    @cached_property
-    def studies(self) -> dict[Cell, StudyRecord]:
-        """The search that chooses for each cell, by the first draw."""
-        return {
-            (self.scenes[scene], self.labels[study.algorithm]): study
-            for study in self.manifest.studies
-            for scene in study.split.test
-        }
-
-    def traits(self, position: int) -> dict[Hashable, Any]:
-        """What identifies an algorithm. Two are the same if they agree in the traits of both."""
-        manifest = self.manifest
-        record, entry = manifest.algorithms[position], manifest.sweep["algorithms"][position]
-        # Where a file lies, and what a fit may use of the machine, do not change a result.
-        incidental = ("name", "masks", "label", "threads", "gpus")
-        traits: dict[Hashable, Any] = {
-            "entry": {key: value for key, value in entry.items() if key not in incidental},
-            "code": {*record.code.values()},
-        }
-        for block in (each for each in manifest.blocks if each.algorithm == position):
-            scenes = (self.scenes[scene] for scene in block.scenes)
-            for place in {scene if entry["masks"] else scene.dataset for scene in scenes}:
-                for each in block.candidates:
-                    if not each.skip:
-                        traits.setdefault((place, each.params), set()).add(each.digest)
-        return traits
-
-
-def _is_same(first: dict[Hashable, Any], second: dict[Hashable, Any]) -> bool:
-    """A part that has fewer cases may have met less of the code, and fewer kinds of feature."""
-    pairs = ((first[key], second[key]) for key in first.keys() & second.keys())
-    return all(a <= b or b <= a if isinstance(a, set) else a == b for a, b in pairs)
+def _case_name(scene: SceneName | SceneRecord) -> str:
+    """As in `Manifest.all_cases`."""
+    return f"{scene.dataset}/{scene.case}"
 
 
 class Joining:
@@ -117,7 +58,7 @@ class Joining:
         for part in self.parts:
             for position, written in enumerate(part.labels):
                 traits, label, numbers = part.traits(position), written, count(2)
-                while not _is_same(known.get(label, {}), traits) or (
+                while not is_same(known.get(label, {}), traits) or (
                     label != written and label in part.labels
                 ):
                     label = f"{written} ({next(numbers)})"
@@ -180,7 +121,7 @@ class Joining:
         return _ranks(
             name
             for part in self.parts
-            for name in part.manifest.all_cases or (f"{s.dataset}/{s.case}" for s in part.scenes)
+            for name in part.manifest.all_cases or map(_case_name, part.scenes)
         )
 
     def _join_scenes(self) -> list[SceneRecord]:
@@ -193,14 +134,14 @@ class Joining:
                 for key, words in aspects.items():
                     if getattr(first, key) != getattr(scene, key):
                         raise ValueError(
-                            f"The case {scene.dataset}/{scene.case} differs in its {words} between "
+                            f"The case {_case_name(scene)} differs in its {words} between "
                             f"{other.folder} and {part.folder}, so their fits cannot be compared. "
                             "Run both alike, or give one of the datasets another name."
                         )
         datasets = _ranks(name.partition("/")[0] for name in self._all_cases)
 
         def place(scene: SceneRecord) -> tuple[int, int, int]:
-            name = f"{scene.dataset}/{scene.case}"
+            name = _case_name(scene)
             return scene.draw, datasets[name.partition("/")[0]], self._all_cases[name]
 
         return sorted((s for _, s in found.values() if s.draw < self._draws), key=place)
@@ -247,7 +188,7 @@ class Joining:
                 listed = owned.get(scene.name)
                 if listed is None:
                     like = by_dataset.get(scene.dataset, anywhere)
-                    listed = tuple(each._replace(skip=_NOT_RUN) for each in like)
+                    listed = tuple(each._replace(skip=NOT_RUN) for each in like)
                 blocks[position, listed].append(index)
             rows = [scene.name for scene in self._scenes if not scene.draw]
             if lacking := sum(name not in owned for name in rows):
@@ -349,7 +290,7 @@ class Joining:
 
     def _remark_on_absent(self, merged: Manifest) -> None:
         """A part may have been forgotten, or lie unnoticed within the folder of another."""
-        held = {f"{scene.dataset}/{scene.case}" for scene in self._scenes}
+        held = set(map(_case_name, self._scenes))
         absent = [name for name in merged.all_cases if name not in held]
         absent += [label for label in merged.all_algorithms if label not in self._algorithms]
         if absent:

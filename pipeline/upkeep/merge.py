@@ -17,7 +17,8 @@ from fuzzsweep.pipeline.results.transfer import (
     records_of,
 )
 from fuzzsweep.pipeline.upkeep.completion import complete
-from fuzzsweep.pipeline.upkeep.joining import Joining, Part
+from fuzzsweep.pipeline.upkeep.joining import Joining
+from fuzzsweep.pipeline.upkeep.part import Part
 from fuzzsweep.sweeps.code.reads import Reads, describe
 
 
